@@ -20,7 +20,7 @@ from skillyard_cli.local import launcher
 from skillyard_cli.local.tools import installed, run_installer
 from skillyard_core.domain.digests import digest_of
 from skillyard_core.domain.errors import Conflict, SkillyardError
-from skillyard_infra.bundling.archives import cache_folder
+from skillyard_infra import cache
 
 VERSION = "1.5.33"
 # It pins another botocore than Skillyard does, which is why it has an environment of its own.
@@ -47,9 +47,9 @@ class Emulator:
         with (self._folder / "emulator.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # an earlier emulator holds it until its state is saved
             _require_free(self._port)
-            layers = cache_folder().with_name("layers")
-            command: list[str | Path] = [_interpreter(say), "-I", launcher.__file__, layers, *leftovers]
-            self._process = process = self._spawn(command, lock.fileno())
+            layers = cache.cache_folder() / "layers-2"
+            command: list[str | Path] = [_interpreter(say), "-I", launcher.__file__, cache.__file__, layers]
+            self._process = process = self._spawn([*command, *leftovers], lock.fileno())
         try:
             yield
         finally:

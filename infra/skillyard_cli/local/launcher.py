@@ -1,24 +1,23 @@
 """Runs ministack for as long as standard input stays open, then saves its state and ends all that it started.
 
 This is a script for the emulator's own environment, so it imports nothing of Skillyard's. It leans on the insides
-of the pinned ministack. Its arguments are a folder for unpacked layers, and the files to remove when it stops.
+of the pinned ministack. Its arguments are the path of skillyard_infra's `cache.py`, a folder for unpacked layers, and
+the files to remove when it stops.
 """
 
 import asyncio
 import hashlib
-import importlib
+import importlib.util
 import io
 import os
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 import time
 import traceback
 import zipfile
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,11 +33,11 @@ Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Message, Any, Send], Awaitable[None]]
 
 _serving = threading.Event()  # until then the state is half loaded, and saving it would lose the rest
-_saving, _unpacking = threading.Lock(), threading.Lock()
+_saving = threading.Lock()
 
 
 def main() -> None:
-    (layers, *leftovers), sys.argv[1:] = [Path(name) for name in sys.argv[1:]], []
+    (cache_script, layers, *leftovers), sys.argv[1:] = [Path(name) for name in sys.argv[1:]], []
     threading.Thread(target=_stop_when_abandoned, args=[leftovers], daemon=True).start()
     try:
         ministack: Any = importlib.import_module("ministack.app")
@@ -47,8 +46,9 @@ def main() -> None:
         ministack.load_state = lambda service: _mended(service, load_state(service))
         ministack.app = _guarded(ministack.app)
         functions: Any = importlib.import_module("ministack.services.lambda_svc")
-        layer_zip = functions._resolve_layer_zip
-        functions._resolve_layer_zip = lambda layer: _shared(layer_zip(layer), layers)
+        layer_zip, cache = functions._resolve_layer_zip, _loaded(cache_script)
+        cache.trim(layers, keep_bytes=0, keep_seconds=LAYER_KEPT_SECONDS)
+        functions._resolve_layer_zip = lambda layer: _shared(layer_zip(layer), layers, cache.filled)
         execute = functions._execute_function_with_config_scope
         functions._execute_function_with_config_scope = lambda function, event, *more, **options: execute(
             function, _as_on_aws(event), *more, **options
@@ -58,6 +58,13 @@ def main() -> None:
         traceback.print_exc()
     finally:
         _end()
+
+
+def _loaded(script: Path) -> Any:
+    """By its path: with Skillyard's folder on `sys.path`, the emulator would see all of our packages."""
+    spec: Any = importlib.util.spec_from_file_location("skillyard_cache", script)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
 
 
 def _stop_when_abandoned(leftovers: list[Path]) -> None:
@@ -99,15 +106,11 @@ def _as_on_aws(event: Any) -> Any:
     return event
 
 
-def _shared(layer: bytes | None, cache: Path) -> bytes | None:
+def _shared(layer: bytes | None, layers: Path, filled: Callable[..., Path]) -> bytes | None:
     """Each sandbox would unpack its own copy, which takes seconds. This layer only points at one copy for all."""
     if not layer:
         return layer
-    folder = cache / _digest(layer)
-    with _unpacking:
-        if not folder.exists():
-            _unpack(layer, folder)
-    os.utime(folder)
+    folder = filled(layers / _digest(layer), lambda entry: _unpack(layer, entry / "opt"), holding="opt") / "opt"
     if [child.name for child in folder.iterdir()] != ["python"]:
         return layer
     with zipfile.ZipFile(pointer := io.BytesIO(), "w") as archive:
@@ -122,15 +125,8 @@ def _digest(layer: bytes) -> str:
 
 
 def _unpack(layer: bytes, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    for other in folder.parent.iterdir():
-        with suppress(OSError):  # another project's emulator may be at it too
-            if other.stat().st_mtime < time.time() - LAYER_KEPT_SECONDS:
-                shutil.rmtree(other.rename(other.with_suffix(".old")))
     with zipfile.ZipFile(io.BytesIO(layer)) as archive:
-        archive.extractall(draft := Path(tempfile.mkdtemp(dir=folder.parent)))
-    with suppress(OSError):  # the first to finish wins
-        draft.rename(folder)
+        archive.extractall(folder)
 
 
 def _mended(service: str, state: Any) -> Any:

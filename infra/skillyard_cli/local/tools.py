@@ -1,6 +1,5 @@
 """The programs that the CLI runs: Node, and pinned tools that it installs once for each user."""
 
-import fcntl
 import re
 import shutil
 import subprocess
@@ -8,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skillyard_core.domain.errors import SkillyardError
-from skillyard_infra.bundling.archives import cache_folder
+from skillyard_infra import cache
 
 OLDEST_NODE = 20
 # jsii warns of this on every start, though the pinned CDK supports it.
@@ -30,17 +29,7 @@ def require_node() -> str:
 
 def installed(name: str, program: str, install: Callable[[Path], None]) -> Path:
     """The path of `program` in the cached folder `name`, which `install` fills if it is not whole."""
-    folder = cache_folder().with_name(name)
-    whole = folder / ".installed"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (whole.exists() and (folder / program).exists()):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            install(folder)
-            whole.touch()
-    return folder / program
+    return cache.filled(cache.cache_folder() / name, install, holding=program) / program
 
 
 def run_installer(what: str, command: Sequence[str | Path]) -> None:

@@ -1,21 +1,19 @@
 """Reproducible zip files, kept in the user's cache under a digest of what they were built from."""
 
 import hashlib
-import os
 import shutil
 import tempfile
-import time
 import zipfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from skillyard_core.domain.digests import digest_of
 from skillyard_core.domain.limits import MIB
+from skillyard_infra import cache
 
 # Raise this whenever the same recipe would build something else.
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 CACHE_BYTES = 1024 * MIB
 IN_USE_SECONDS = 3600  # another synthesis may be about to copy what it used this recently
 
@@ -41,37 +39,20 @@ class Archive:
             return set(archive.namelist())
 
 
-def cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home.absolute() / "skillyard" / f"bundles-{CACHE_FORMAT}"
-
-
 def cached(recipe: object, build: Callable[[Path], Files], *, base: Archive | None = None) -> Archive:
     """The archive of `base` and the files that `build` gives, which is called with a scratch folder on a miss."""
-    entry = cache_folder() / digest_of([recipe, base and base.digest])
-    if not any(entry.glob("*.zip")):
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=entry.parent, prefix="building-") as scratch:
-            work, done = Path(scratch, "work"), Path(scratch, "done")
-            work.mkdir()
-            done.mkdir()
-            _write(done, build(work), base)
-            _publish(done, entry)
-    os.utime(entry)
+
+    def fill(entry: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=entry) as work:
+            _write(entry, build(Path(work)), base)
+
+    entry = cache.filled(_folder() / digest_of([recipe, base and base.digest]), fill, holding="*.zip")
     return Archive(next(entry.glob("*.zip")))
 
 
 def trim_cache(limit: int = CACHE_BYTES) -> None:
     """Each edit leaves an archive behind, so those unused for longest go."""
-    entries = []
-    for path in cache_folder().glob("*/*.zip"):
-        with suppress(FileNotFoundError):  # another process is trimming too
-            entries.append((path.parent.stat().st_mtime, path.stat().st_size, path.parent))
-    kept = 0
-    for used, size, entry in sorted(entries, reverse=True):
-        kept += size
-        if kept > limit and used < time.time() - IN_USE_SECONDS:
-            shutil.rmtree(entry, ignore_errors=True)
+    cache.trim(_folder(), keep_bytes=limit, keep_seconds=IN_USE_SECONDS)
 
 
 def fingerprint(files: Files) -> dict[str, list[object]]:
@@ -97,13 +78,8 @@ def _write(folder: Path, files: Files, base: Archive | None) -> None:
     path.rename(folder / f"{digest_of([fingerprint(sources), base and base.digest])}-{size}.zip")
 
 
-def _publish(done: Path, entry: Path) -> None:
-    """One rename, so that of two builds at once the first wins and nobody sees half of it."""
-    try:
-        done.rename(entry)
-    except OSError:
-        if not any(entry.glob("*.zip")):
-            raise
+def _folder() -> Path:
+    return cache.cache_folder() / f"bundles-{CACHE_FORMAT}"
 
 
 def _read(file: Path | bytes) -> bytes:
