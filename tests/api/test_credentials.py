@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from skillyard_functions.router.rest.api import OPERATIONS
+from skillyard_functions.router.rest.api import ROUTES as DECLARED
 from tests.api.pages.visitor import Visitor
 from tests.api.yard import ok
 
@@ -92,7 +92,7 @@ def clients(yard):
 
 def test_the_table_has_every_route():
     listed = {route.partition("?")[0] for route in ROUTES if " /v1/" in route}
-    assert listed == {f"{operation.method} {operation.path}" for operation in OPERATIONS}
+    assert listed == {f"{route.method} {route.path}" for route in DECLARED} - {"GET /openapi.json"}
 
 
 def test_each_route_lets_in_exactly_these_credentials(yard):

@@ -9,7 +9,7 @@ import httpx
 
 from skillyard_core.bootstrap import Platform
 from skillyard_core.formats.project import load_project
-from skillyard_functions.router.dispatch import dispatch
+from skillyard_functions.router.handler import dispatch
 from skillyard_functions.workflow.handler import act
 from tests.api.cloud import ENVIRONMENT, Clock, Cloud, aws_error
 

@@ -1,10 +1,44 @@
-"""The router's entry point."""
+"""The router's entry point. It hands a request to its surface: REST, MCP, OAuth's metadata or the pages.
 
+Each surface is imported on first use, so that none slows another's cold start.
+"""
+
+import logging
+import re
+from importlib import import_module
 from typing import Any
 
-from skillyard_functions.router.dispatch import dispatch
+from skillyard_core.bootstrap import Platform
+from skillyard_core.domain.errors import SkillyardError
+from skillyard_functions.router.http import Reply, Request
+from skillyard_functions.router.problems import problem
 from skillyard_functions.telemetry import observed_platform
+
+log = logging.getLogger("skillyard.router")
+
+# Each module has a `respond(request)`. Any other path is the REST API's.
+_SURFACES = {
+    "mcp.endpoint": re.compile(r"(/agents/[^/]+)?/mcp/?"),
+    "oauth": re.compile(r"/\.well-known/.*"),
+    "pages.site": re.compile(r"/|/(approvals|console|sign-in|sign-out|assets)(/.*)?"),
+}
 
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
     return dispatch(event, observed_platform())
+
+
+def dispatch(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
+    """Answers one event of the HTTP API. An error that its surface did not answer becomes a problem."""
+    try:
+        request = Request.of(event, platform)
+        surface = next((name for name, paths in _SURFACES.items() if paths.fullmatch(request.path)), "rest.api")
+        reply: Reply = import_module(f"{__package__}.{surface}").respond(request)
+    except SkillyardError as error:
+        reply = problem(error)
+    except Exception:
+        log.exception("unexpected error")
+        reply = problem(SkillyardError("Something went wrong. The router's log has the cause.", code="internal"))
+    if reply.status >= 500:
+        log.error("request failed", extra={"http_status": reply.status, "path": event.get("rawPath")})
+    return reply.for_gateway()

@@ -1,33 +1,64 @@
-"""A request from the HTTP API, and the reply to it."""
+"""Requests, replies, and the routes that lead from the one to the other on every surface.
+
+Powertools' resolver is not used: importing it costs every cold start, and its validation would pass every reply,
+and so users' data, through a lossy encoder.
+"""
 
 import math
 from base64 import b64decode, b64encode
 from codecs import BOM_UTF8
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote
 
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
+from skillyard_core.bootstrap import Platform
 from skillyard_core.domain import limits
-from skillyard_core.domain.callers import Credential
-from skillyard_core.domain.errors import Malformed, TooLarge, Unauthenticated
+from skillyard_core.domain.callers import Credential, Principal
+from skillyard_core.domain.errors import (
+    FieldError,
+    InvalidInput,
+    Malformed,
+    NotFound,
+    SkillyardError,
+    TooLarge,
+    Unauthenticated,
+)
+from skillyard_core.domain.spelling import shorten
+
+F = TypeVar("F", bound=Callable[..., Any])
+
 
 _ALWAYS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+_MOST_ERRORS = 20
+
+
+class MethodNotAllowed(SkillyardError):
+    code = "method_not_allowed"
+
+    def __init__(self, message: str, allowed: str) -> None:
+        super().__init__(message)
+        self.allowed = allowed  # the value of `Allow`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """An HTTP request, and the platform that is to answer it."""
+
     method: str
-    path: str
+    segments: tuple[str, ...]  # of the path, decoded one by one, so that a parameter may hold a slash
     query: dict[str, str]
     headers: dict[str, str] = field(repr=False)  # by their names in lower case
     cookies: dict[str, str] = field(repr=False)
     body: bytes = field(repr=False)
-    event: dict[str, Any] = field(repr=False)
+    platform: Platform = field(repr=False)
 
     @classmethod
-    def of(cls, event: dict[str, Any]) -> "Request":
+    def of(cls, event: dict[str, Any], platform: Platform) -> "Request":
         text = event.get("body") or ""
         body = b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="surrogatepass")
         if len(body) > limits.REQUEST_BYTES:
@@ -35,21 +66,24 @@ class Request:
         cookies = (cookie.strip().partition("=") for cookie in event.get("cookies") or ())
         return cls(
             method=event["requestContext"]["http"]["method"],
-            path=unquote(event["rawPath"]),
+            segments=tuple(map(unquote, event["rawPath"].split("/"))),
             query=dict(parse_qsl(event.get("rawQueryString") or "")),
             headers={name.lower(): value for name, value in (event.get("headers") or {}).items()},
             cookies={name: value for name, _, value in cookies},
             body=body,
-            event=event,
+            platform=platform,
         )
 
+    @property
+    def path(self) -> str:
+        return "/".join(self.segments)
+
+    def without_trailing_slash(self) -> "Request":
+        end = max((number for number, segment in enumerate(self.segments, 1) if segment), default=2)
+        return replace(self, segments=self.segments[:end])
+
     def json(self) -> Any:
-        try:
-            value = from_json(self.body.removeprefix(BOM_UTF8), allow_inf_nan=False)
-        except ValueError as error:
-            raise Malformed(f"The body is not JSON in UTF-8: {error}.", code="invalid_json") from None
-        _check_bounds(value)
-        return value
+        return parse_json(self.body, "The body is not JSON in UTF-8")
 
     @property
     def token(self) -> str:
@@ -61,6 +95,11 @@ class Request:
     def credential(self, agent: str | None = None) -> Credential:
         person, space = self.headers.get("skillyard-person"), self.headers.get("skillyard-space")
         return Credential.of(self.token, person=person, space=space, agent=agent)
+
+    @cached_property
+    def principal(self) -> Principal:
+        """Looks up whom the key stands for, at most once."""
+        return self.platform.access.identify(self.credential(self.query.get("agent")))
 
 
 @dataclass(frozen=True)
@@ -84,6 +123,103 @@ class Reply:
         }
 
 
+@dataclass(frozen=True)
+class Route:
+    """A function that answers one method at one path, such as `GET /v1/runs/{id}`.
+
+    It takes the request, the path's parameters by name, and optionally a `query` and a `body`, which are validated
+    against the models that they are annotated with. It returns a `Reply`, a value to send as JSON, or None for 204.
+    The OpenAPI description is made from the same annotations.
+    """
+
+    method: str
+    path: str
+    function: Callable[..., Any]
+    status: int = 200
+    unfinished: Callable[[Any], bool] | None = None  # picks the values that get 202
+    public: bool = False  # needs no key and no sign-in
+    headers: tuple[str, ...] = ()  # those that it reads, for the description
+
+    @cached_property
+    def _segments(self) -> list[str]:
+        return self.path.split("/")
+
+    def parameters(self, request: Request) -> dict[str, str] | None:
+        """Returns the parameters in the request's path, or None if that is another route's path."""
+        if len(request.segments) != len(self._segments):
+            return None
+        found = {}
+        for declared, given in zip(self._segments, request.segments, strict=True):
+            if given and declared.startswith("{"):
+                found[declared[1:-1]] = given
+            elif given != declared:
+                return None
+        return found
+
+    def model(self, part: Literal["query", "body"]) -> type[BaseModel] | None:
+        return self.function.__annotations__.get(part)
+
+    def answer(self, request: Request) -> Reply:
+        try:
+            validated = self._validate(request)
+        except (InvalidInput, Malformed):
+            if not self.public:
+                _ = request.principal  # someone without a key learns only that they need one
+            raise
+        value = self.function(request, **self.parameters(request) or {}, **validated)
+        if isinstance(value, Reply):
+            return value
+        if value is None:
+            return Reply(204)
+        return Reply.json(value, 202 if self.unfinished and self.unfinished(value) else self.status)
+
+    def _validate(self, request: Request) -> dict[str, BaseModel]:
+        validated = {}
+        try:
+            if query := self.model("query"):
+                validated["query"] = query.model_validate(request.query)
+            if body := self.model("body"):
+                validated["body"] = body.model_validate(request.json() if request.body else {})
+        except ValidationError as error:
+            raise InvalidInput([_field_error(found) for found in error.errors()[:_MOST_ERRORS]]) from None
+        return validated
+
+
+class Routes(list[Route]):
+    """The routes of one file, or of a whole surface. The first that matches answers."""
+
+    def add(self, method: str, path: str, **options: Any) -> Callable[[F], F]:
+        """Declares the decorated function as a route. The options are `Route`'s fields."""
+
+        def declare(function: F) -> F:
+            self.append(Route(method, path, function, **options))
+            return function
+
+        return declare
+
+    def find(self, request: Request) -> Route | None:
+        same_method = (route for route in self if route.method == request.method)
+        return next((route for route in same_method if route.parameters(request) is not None), None)
+
+    def answer(self, request: Request) -> Reply:
+        """Answers by the request's route, and raises what becomes a 404 or a 405 if it has none."""
+        if route := self.find(request):
+            return route.answer(request)
+        if allowed := ", ".join(route.method for route in self if route.parameters(request) is not None):
+            raise MethodNotAllowed(f"This path takes {allowed}.", allowed)
+        raise NotFound("There is no such route. /openapi.json lists them.", code="route_not_found")
+
+
+def parse_json(raw: bytes, complaint: str) -> Any:
+    """Parses JSON within the limits of a request. `complaint` opens the message if it is not JSON."""
+    try:
+        value = from_json(raw.removeprefix(BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        raise Malformed(f"{complaint}: {error}.", code="invalid_json") from None
+    _check_bounds(value)
+    return value
+
+
 def _check_bounds(value: object) -> None:
     level, depth = [value], 0
     while level:
@@ -94,3 +230,8 @@ def _check_bounds(value: object) -> None:
         if depth > limits.JSON_DEPTH:
             raise Malformed(f"JSON is nested at most {limits.JSON_DEPTH} deep.", code="invalid_json")
         level = [part for group in groups for part in group]
+
+
+def _field_error(error: Any) -> FieldError:
+    message = "must be a JSON object" if error["type"] in ("model_type", "dict_type") else error["msg"]
+    return FieldError(shorten(".".join(map(str, error["loc"]))) or "body", message)

@@ -1,7 +1,7 @@
-"""An agent's MCP address as an OAuth resource: its metadata (RFC 9728), its challenge, and its tokens."""
+"""Makes an agent's MCP address an OAuth resource: serves its metadata (RFC 9728), and accepts its tokens."""
 
-import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from skillyard_core.bootstrap import Platform
@@ -9,25 +9,26 @@ from skillyard_core.domain.callers import Credential
 from skillyard_core.domain.errors import Forbidden, NotFound, Unavailable
 from skillyard_core.domain.oidc import COGNITO, mcp_path
 from skillyard_core.services.single_sign_on import Offer
-from skillyard_functions.router.http import Reply, Request
+from skillyard_functions.router.http import Reply, Request, Routes
+
+routes = Routes()
 
 _RESOURCE = "/.well-known/oauth-protected-resource"
-_RESOURCE_PATH = re.compile(rf"{re.escape(_RESOURCE)}(?:/agents/([^/]+)/mcp)?/?")
-_SERVER_PATH = "/.well-known/oauth-authorization-server"
 _PUBLIC = {"access-control-allow-origin": "*", "access-control-allow-headers": "*"}
 
 
-def credential(request: Request, platform: Platform, agent: str) -> Credential:
+def credential(request: Request, agent: str) -> Credential:
+    """Reads the bearer token at an agent's address, where it is a key or an OAuth access token."""
     if request.token.startswith("sy_"):
         return request.credential(agent)
-    accepted = platform.single_sign_on.accept(request.token, agent)
+    accepted = request.platform.single_sign_on.accept(request.token, agent)
     if "skillyard-person" in request.headers or "skillyard-space" in request.headers:
         raise Forbidden("Only a delegate's key may name a person or a space.")
     return accepted
 
 
 def challenge(platform: Platform, agent: str) -> str:
-    """The value of WWW-Authenticate."""
+    """Returns the value of WWW-Authenticate, which tells a client where to sign in."""
     with suppress(Unavailable):
         offer = platform.single_sign_on.offer()
         if offer and (resource := platform.single_sign_on.resource(offer, agent)):
@@ -36,37 +37,54 @@ def challenge(platform: Platform, agent: str) -> str:
     return "Bearer"
 
 
-def respond(request: Request, platform: Platform) -> Reply:
-    """Needs no credential. Clients look here by themselves where a gateway has renamed the challenge."""
+def respond(request: Request) -> Reply:
+    """Serves metadata to any origin. Clients look here by themselves where a gateway has renamed the challenge."""
     if request.method == "OPTIONS":
         return Reply(204, headers=_PUBLIC)
     if request.method not in ("GET", "HEAD"):
         return Reply(405, headers={"allow": "GET, HEAD, OPTIONS"})
+    request = replace(request.without_trailing_slash(), method="GET")
+    if route := routes.find(request):
+        return route.answer(request)
+    raise _not_offered()
+
+
+@routes.add("GET", _RESOURCE, public=True)
+@routes.add("GET", _RESOURCE + "/agents/{agent}/mcp", public=True)
+def resource_metadata(request: Request, agent: str | None = None) -> Reply:
+    platform = request.platform
     offer = platform.single_sign_on.offer()
-    document = _document(request.path, offer, platform) if offer else None
-    if document is None:
-        raise NotFound("OAuth is not offered here. It needs `oidc` in the settings, and an agent's `allowed_groups`.")
-    return Reply.json(document, headers=_PUBLIC)
-
-
-def _document(path: str, offer: Offer, platform: Platform) -> dict[str, Any] | None:
-    if path == _SERVER_PATH:
-        return _restated(offer, platform)
-    match = _RESOURCE_PATH.fullmatch(path)
-    resource = platform.single_sign_on.resource(offer, match[1]) if match else None
-    if resource is None:
-        return None
-    return {
+    resource = platform.single_sign_on.resource(offer, agent) if offer else None
+    if offer is None or resource is None:
+        raise _not_offered()
+    document = {
         "resource": resource.url,
         "resource_name": resource.agent,
-        "authorization_servers": [platform.links.url if _restated(offer, platform) else offer.issuer.url],
+        "authorization_servers": [platform.links.url if _cognito_metadata(offer, platform) else offer.issuer.url],
         "scopes_supported": resource.scopes,
         "bearer_methods_supported": ["header"],
     }
+    return Reply.json(document, headers=_PUBLIC)
 
 
-def _restated(offer: Offer, platform: Platform) -> dict[str, Any] | None:
-    """Cognito checks PKCE but may not say so, and MCP clients refuse a server that does not. Then we say it."""
+@routes.add("GET", "/.well-known/oauth-authorization-server", public=True)
+def server_metadata(request: Request) -> Reply:
+    offer = request.platform.single_sign_on.offer()
+    document = _cognito_metadata(offer, request.platform) if offer else None
+    if document is None:
+        raise _not_offered()
+    return Reply.json(document, headers=_PUBLIC)
+
+
+def _not_offered() -> NotFound:
+    return NotFound("OAuth is not offered here. It needs `oidc` in the settings, and an agent's `allowed_groups`.")
+
+
+def _cognito_metadata(offer: Offer, platform: Platform) -> dict[str, Any] | None:
+    """Restates Cognito's metadata where it does not mention PKCE, and is None for any other issuer.
+
+    Cognito checks PKCE but may not say so, and MCP clients refuse a server that does not.
+    """
     if offer.settings.issuer != COGNITO or "code_challenge_methods_supported" in (own := offer.issuer.metadata()):
         return None
     return {

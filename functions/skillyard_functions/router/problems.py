@@ -1,4 +1,4 @@
-"""The error tree as HTTP: RFC 9457 problems with a stable `code`."""
+"""Translates the error tree into HTTP: a status, and an RFC 9457 problem with a stable `code`."""
 
 from http import HTTPStatus
 from typing import NotRequired
@@ -7,13 +7,9 @@ from typing_extensions import TypedDict
 
 from skillyard_core.domain import errors
 from skillyard_core.domain.errors import FieldError, SkillyardError
-from skillyard_functions.router.http import Reply
+from skillyard_functions.router.http import MethodNotAllowed, Reply
 
 MEDIA_TYPE = "application/problem+json"
-
-
-class MethodNotAllowed(SkillyardError):
-    code = "method_not_allowed"
 
 
 _STATUSES: dict[type, int] = {
@@ -44,10 +40,14 @@ def status_of(error: SkillyardError) -> int:
     return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
 
 
-def problem(error: SkillyardError, headers: dict[str, str] | None = None) -> Reply:
+def problem(error: SkillyardError) -> Reply:
     status = status_of(error)
     title = HTTPStatus(status).phrase
     body = Problem(type="about:blank", title=title, status=status, code=error.code, detail=error.message)
     if isinstance(error, errors.InvalidInput):
         body["errors"] = list(error.errors)
-    return Reply.json(body, status, {"content-type": MEDIA_TYPE, **_HEADERS.get(status, {}), **(headers or {})})
+    return Reply.json(body, status, {"content-type": MEDIA_TYPE, **_HEADERS.get(status, {}), **allow_header(error)})
+
+
+def allow_header(error: SkillyardError) -> dict[str, str]:
+    return {"allow": error.allowed} if isinstance(error, MethodNotAllowed) else {}

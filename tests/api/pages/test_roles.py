@@ -2,10 +2,11 @@
 
 import re
 
-from skillyard_functions.router.pages.routes import SIGNED_IN
+from skillyard_functions.router.pages.site import ROUTES
 from tests.api.pages.visitor import Visitor, link_of
 from tests.api.yard import ok
 
+SIGNED_IN = [f"{route.method} {route.path}" for route in ROUTES if not route.public]
 # Any other route is an admin's, so a new one fails here until it is either guarded or listed.
 FOR_EVERYONE = re.compile(r"\w+ /(sign-out|approvals.*|console|console/(runs|taught).*)")
 
@@ -13,7 +14,7 @@ FOR_EVERYONE = re.compile(r"\w+ /(sign-out|approvals.*|console|console/(runs|tau
 def addresses(routes):
     for route in routes:
         method, path = route.split()
-        path = path.replace("{name}", "echo").replace("{id}", "owner").replace("(enable|disable)", "disable")
+        path = path.replace("{name}", "echo").replace("{id}", "owner")
         yield method, re.sub(r"\{\w+\}", "x", path)
 
 
@@ -68,3 +69,7 @@ def test_a_role_that_is_taken_away_is_gone_from_the_next_page(yard):
     after = root.send(root.open("/console/people/root"), admin=None)
     assert (after.path, "/console/people" in after.links) == ("/console", False)
     assert root.open("/console/people").status == 403
+
+
+def test_only_the_sign_in_and_the_assets_are_public():
+    assert {route.path.split("/")[1] for route in ROUTES if route.public} == {"", "sign-in", "assets"}

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from skillyard_core.domain.activity import Activity, Period, Tally
-from skillyard_functions.router.pages.console.chart import chart_of
-from skillyard_functions.router.pages.times import Times, span
+from skillyard_functions.router.pages.formatting import Times, span
+from skillyard_functions.router.pages.overview import chart_of
 
 NOW = datetime(2027, 3, 29, 10, 30, tzinfo=UTC)  # the day after Lisbon's clocks go forward
 LISBON = ZoneInfo("Europe/Lisbon")

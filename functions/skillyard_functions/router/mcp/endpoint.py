@@ -1,25 +1,36 @@
-"""MCP's Streamable HTTP, without sessions or streams: one POST, one JSON reply."""
+"""Takes an MCP message from its POST to its method. This is Streamable HTTP without sessions or streams."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from pydantic_core import to_json
 
-from skillyard_core.bootstrap import Platform
 from skillyard_core.domain import limits
+from skillyard_core.domain.callers import Credential
 from skillyard_core.domain.errors import Malformed, SkillyardError
-from skillyard_functions.router.http import Reply, Request
-from skillyard_functions.router.mcp import door, methods, revisions
-from skillyard_functions.router.mcp.exchange import Exchange, Visitor
-from skillyard_functions.router.mcp.rpc import (
+from skillyard_core.domain.spelling import shorten
+from skillyard_functions.router.http import Reply, Request, Routes
+from skillyard_functions.router.mcp import prompts, resources, tools
+from skillyard_functions.router.mcp.protocol import (
     INTERNAL_ERROR,
+    METHOD_NOT_FOUND,
+    OLDEST,
     PARSE_ERROR,
+    SUPPORTED,
+    VERSION_HEADER,
     Json,
     Message,
     RpcError,
     id_of,
     invalid_request,
+    negotiate,
 )
+from skillyard_functions.router.mcp.requests import TAUGHT_TTL_MS, McpRequest, Sender
+
+routes = Routes()
 
 log = logging.getLogger("skillyard.mcp")
 
@@ -30,51 +41,71 @@ _BATCH_BYTES = limits.MIB
 # Lambda returns at most 6 MiB, in which the body is escaped once more.
 _REPLY_BYTES = 5 * limits.MIB + limits.MIB // 2
 
+_JSON = "application/json"
 
-def respond(request: Request, platform: Platform) -> Reply:
+SERVER = {"name": "skillyard", "version": "0.1.0"}
+
+# No `listChanged`, `subscribe` or `logging`: each needs a stream that stays open.
+_CAPABILITIES: Json = {"tools": {}, "prompts": {}, "resources": {}, "completions": {}}
+_SKILLS = {resources.SKILLS_EXTENSION: {"directoryRead": True}}
+
+
+def respond(request: Request) -> Reply:
+    try:
+        _check_http(request)
+    except RpcError as error:
+        return Reply.json(error.response(None), error.status, {"allow": "POST"} if error.status == 405 else {})
+    return routes.answer(request.without_trailing_slash())
+
+
+@routes.add("POST", "/mcp")
+@routes.add("POST", "/agents/{agent}/mcp")
+def post(request: Request, agent: str | None = None) -> Reply:
+    """Answers one message, or a batch."""
     body: object = None
     try:
-        door.check(request, platform)
-        visitor = Visitor(platform, door.credential(request, platform))
-        body = _parsed(request, visitor)
-        answer = _batch(body, request, visitor) if isinstance(body, list) else _answer(body, request, visitor)
+        sender = Sender(request.platform, _credential(request, agent))
+        body = _parsed(request, sender)
+        answer = _batch(body, request, sender) if isinstance(body, list) else _answer(body, request, sender)
         return _fitting(Reply.json(answer)) if answer else Reply(202)
     except RpcError as error:
-        return Reply.json(error.response(id_of(body)), error.status, door.advice(error.status, request, platform))
+        return Reply.json(error.response(id_of(body)), error.status, _refusal_headers(error.status, request, agent))
 
 
-def _parsed(request: Request, visitor: Visitor) -> object:
+def _parsed(request: Request, sender: Sender) -> object:
     try:
         return request.json()
     except Malformed as error:
-        visitor.identify()
+        sender.identify()
         raise RpcError(PARSE_ERROR, error.message, status=400) from None
 
 
-def _answer(value: object, request: Request, visitor: Visitor) -> Json | None:
-    """None for a notification. None of those has anything to act on: a call cannot be recalled."""
+def _answer(value: object, request: Request, sender: Sender) -> Json | None:
+    """Returns the response, or None for a notification. None of those is acted on: a call cannot be recalled."""
     try:
         message = Message.of(value)
-        revision, capabilities = revisions.agree(message, request.headers)
+        revision, capabilities = negotiate(message, request.headers)
         if message.id is None:
-            visitor.identify()
+            sender.identify()
             return None
-        result = methods.run(message.method, Exchange(visitor, request.headers, revision, capabilities, message.params))
+        result = _run_method(
+            message.method, McpRequest(sender, request.headers, revision, capabilities, message.params)
+        )
         return {"jsonrpc": "2.0", "id": message.id, "result": result}
     except (RpcError, SkillyardError) as error:
-        visitor.identify()  # a bad key is told so first, whatever else is wrong
+        sender.identify()  # a bad key is told so first, whatever else is wrong
         raise error if isinstance(error, RpcError) else RpcError.of(error) from None
     except Exception:
         log.exception("unexpected error")
         raise RpcError(INTERNAL_ERROR, "Something went wrong. The router's log has the cause.", status=500) from None
 
 
-def _batch(values: list[object], request: Request, visitor: Visitor) -> list[Json]:
-    clock = visitor.platform.clock
+def _batch(values: list[object], request: Request, sender: Sender) -> list[Json]:
+    clock = sender.platform.clock
     deadline = clock.now() + _BATCH_TIME
-    visitor.identify()
-    if request.headers.get(revisions.VERSION_HEADER, revisions.OLDEST) != revisions.OLDEST:
-        raise invalid_request(f"Only MCP {revisions.OLDEST} has batches. Send one message a request.")
+    sender.identify()
+    if request.headers.get(VERSION_HEADER, OLDEST) != OLDEST:
+        raise invalid_request(f"Only MCP {OLDEST} has batches. Send one message a request.")
     if not 0 < len(values) <= BATCH_MESSAGES:
         raise invalid_request(f"A batch has 1 to {BATCH_MESSAGES} messages.")
     responses, room = [], _BATCH_BYTES
@@ -82,7 +113,7 @@ def _batch(values: list[object], request: Request, visitor: Visitor) -> list[Jso
         try:
             if position and id_of(value) is not None and (room < 0 or clock.now() > deadline):
                 raise RpcError(INTERNAL_ERROR, "The batch ran out of time or space before this began. Send it again.")
-            response = _answer(value, request, visitor)
+            response = _answer(value, request, sender)
         except RpcError as error:
             response = error.response(id_of(value))
         if response:
@@ -92,6 +123,115 @@ def _batch(values: list[object], request: Request, visitor: Visitor) -> list[Jso
 
 
 def _fitting(reply: Reply) -> Reply:
+    """Refuses a reply that Lambda could not return, so that the client is told why."""
     if len(reply.body) > _REPLY_BYTES // 12 and len(to_json(reply.body, ensure_ascii=True)) > _REPLY_BYTES:
         raise RpcError(INTERNAL_ERROR, "The result is larger than the 6 MB that a Lambda function can return.")
     return reply
+
+
+def _check_http(request: Request) -> None:
+    """Refuses a request for its origin, method or media types, before its body is read."""
+    headers = request.headers
+    # The deployment's own address is the measure, not `Host`, which a rebinding page controls too.
+    if "origin" in headers and headers["origin"].lower() != _origin(request.platform.links.url):
+        raise invalid_request("Pages of another origin may not call this endpoint.", 403)
+    if request.method != "POST":
+        raise invalid_request("This endpoint has no sessions and no streams. POST each message.", 405)
+    if not _media_types(headers.get("accept") or _JSON) & {_JSON, "application/*", "*/*"}:
+        raise invalid_request(f"Replies are {_JSON}. Name that in `Accept`.", 406)
+    if _media_types(headers.get("content-type") or _JSON) != {_JSON}:
+        raise invalid_request(f"Send `Content-Type: {_JSON}`.", 415)
+
+
+def _credential(request: Request, agent: str | None) -> Credential:
+    """Reads the credential without looking it up, which the gate does in the same read as the skill."""
+    try:
+        if agent is None:
+            return replace(request.credential(), agents_only=True)
+        from skillyard_functions.router import oauth
+
+        return replace(oauth.credential(request, agent), agents_only=True)
+    except SkillyardError as refusal:
+        raise RpcError.of_http_request(refusal) from None
+
+
+def _refusal_headers(status: int, request: Request, agent: str | None) -> dict[str, str]:
+    """Returns the headers that tell a refused client what to do."""
+    if status != 401:
+        return {"retry-after": "1"} if status in (429, 503) else {}
+    if agent is None:
+        return {"www-authenticate": "Bearer"}
+    from skillyard_functions.router import oauth
+
+    return {"www-authenticate": oauth.challenge(request.platform, agent)}
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}".lower()
+
+
+def _media_types(header: str) -> set[str]:
+    return {part.partition(";")[0].strip().lower() for part in header.split(",")}
+
+
+def _run_method(name: str, request: McpRequest) -> Json:
+    method = (_MODERN if request.modern else _WITH_HANDSHAKE).get(name)
+    if method is None:
+        message = f"This server has no method `{shorten(name)}` in MCP {request.revision}."
+        raise RpcError(METHOD_NOT_FOUND, message, status=404 if request.modern else 200)
+    if method is not tools.call_tool:  # the gate identifies its caller, in the same read that finds the skill
+        request.sender.identify()
+    result = method(request)
+    if not request.modern:
+        return result
+    meta = result.get("_meta", {}) | {"io.modelcontextprotocol/serverInfo": SERVER}
+    return {"resultType": "complete", **result, "_meta": meta}
+
+
+def _initialize(request: McpRequest) -> Json:
+    request.text("protocolVersion")
+    return {
+        "protocolVersion": request.revision,
+        "capabilities": _CAPABILITIES | {"extensions": _SKILLS},
+        "serverInfo": SERVER,
+        **_instructions(request),
+    }
+
+
+def _discover(request: McpRequest) -> Json:
+    return {
+        "supportedVersions": SUPPORTED,
+        "capabilities": _CAPABILITIES | {"extensions": _SKILLS | {tools.TASKS_EXTENSION: {}}},
+        **_instructions(request),
+        **request.cache_hints(TAUGHT_TTL_MS),
+    }
+
+
+def _instructions(request: McpRequest) -> Json:
+    text = request.platform.instructions.prompt(request.principal)
+    return {"instructions": text} if text else {}
+
+
+# The methods that each revision has.
+_Methods = dict[str, Callable[[McpRequest], Json]]
+_SHARED: _Methods = {
+    "tools/list": tools.list_tools,
+    "tools/call": tools.call_tool,
+    "prompts/list": prompts.list_prompts,
+    "prompts/get": prompts.get_prompt,
+    "completion/complete": prompts.complete,
+    "resources/list": resources.list_resources,
+    "resources/templates/list": resources.list_templates,
+    "resources/read": resources.read_resource,
+    "resources/directory/read": resources.read_directory,
+    "skills/list": resources.list_skills,
+    "skills/get": resources.get_skill,
+}
+_WITH_HANDSHAKE: _Methods = _SHARED | {"initialize": _initialize, "ping": lambda _: {}}
+_MODERN: _Methods = _SHARED | {
+    "server/discover": _discover,
+    "tasks/get": tools.get_task,
+    "tasks/update": tools.update_task,
+    "tasks/cancel": tools.cancel_task,
+}

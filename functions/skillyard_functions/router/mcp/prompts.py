@@ -1,4 +1,4 @@
-"""Prompt skills and upstreams' prompts as MCP prompts, and the completion of their arguments."""
+"""Serves prompt skills and upstreams' prompts as MCP prompts, and completes their arguments."""
 
 from pydantic_core import to_json
 
@@ -6,23 +6,27 @@ from skillyard_core.domain.calls import Call
 from skillyard_core.domain.errors import NotFound
 from skillyard_core.domain.skills import Kind, Skill
 from skillyard_core.domain.spelling import shorten
-from skillyard_functions.router.mcp import calling, listing, results
-from skillyard_functions.router.mcp.exchange import Exchange
-from skillyard_functions.router.mcp.rpc import INVALID_PARAMS, Json, RpcError
+from skillyard_functions.router.mcp import results
+from skillyard_functions.router.mcp.protocol import (
+    INVALID_PARAMS,
+    Json,
+    RpcError,
+)
+from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, McpRequest, list_page
 
 ROLE_KEY = "skillyard/role"
 
 
-def list_prompts(exchange: Exchange) -> Json:
-    platform, principal = exchange.platform, exchange.principal
+def list_prompts(request: McpRequest) -> Json:
+    platform, principal = request.platform, request.principal
     own = [skill for skill in platform.catalog.pinned(principal) if skill.kind is Kind.PROMPT]
     skills = sorted([*own, *platform.exposed.prompts(principal)], key=lambda skill: skill.name)
     groups = ((skill.name, [_prompt(skill)]) for skill in skills)
-    return listing.page(exchange, "prompts", groups, listing.DEPLOYED_TTL_MS)
+    return list_page(request, "prompts", groups, DEPLOYED_TTL_MS)
 
 
-def get(exchange: Exchange) -> Json:
-    name = exchange.text("name")
+def get_prompt(request: McpRequest) -> Json:
+    name = request.text("name")
 
     def check(call: Call) -> None:
         if call.skill.name != name:
@@ -30,30 +34,30 @@ def get(exchange: Exchange) -> Json:
         _require_prompt(call.skill)
 
     # Looked up first, so that a tool's name is told "no such prompt", and not what its input lacks.
-    skill = _require_prompt(exchange.platform.catalog.get(exchange.principal, name).skill)
-    run = calling.run(exchange, name, exchange.mapping("arguments"), check)
-    if question := calling.question(exchange, run):
+    skill = _require_prompt(request.platform.catalog.get(request.principal, name).skill)
+    run = results.call_or_answer(request, name, request.mapping("arguments"), check)
+    if question := results.question(request, run):
         return question
-    data = calling.data(exchange, run)
+    data = results.data(request, run)
     if run.kind is Kind.PROMPT:
         return {"description": skill.description, "messages": [_message(**message) for message in data["messages"]]}
-    messages = [message | {"content": results.fitted(exchange, message["content"])} for message in data["messages"]]
+    messages = [message | {"content": results.fitted(request, message["content"])} for message in data["messages"]]
     return data | {"messages": messages}
 
 
-def complete(exchange: Exchange) -> Json:
-    kind = exchange.text("ref", "type")
+def complete(request: McpRequest) -> Json:
+    kind = request.text("ref", "type")
     if kind not in ("ref/prompt", "ref/resource"):
         raise RpcError(INVALID_PARAMS, "`params.ref.type` must be ref/prompt or ref/resource.")
-    target = exchange.text("ref", "name" if kind == "ref/prompt" else "uri")
-    argument = {"name": exchange.text("argument", "name"), "value": exchange.text("argument", "value")}
+    target = request.text("ref", "name" if kind == "ref/prompt" else "uri")
+    argument = {"name": request.text("argument", "name"), "value": request.text("argument", "value")}
     if kind == "ref/prompt":
-        skill = _require_prompt(exchange.platform.catalog.get(exchange.principal, target).skill)
+        skill = _require_prompt(request.platform.catalog.get(request.principal, target).skill)
         if skill.kind is Kind.PROMPT:
             schema = skill.input_schema["properties"].get(argument["name"], {})
             return {"completion": {"values": _suggestions(schema, argument["value"])}}
-    credential, context = exchange.visitor.credential, exchange.mapping("context") or None
-    return {"completion": exchange.platform.exposed.complete(credential, exchange.mapping("ref"), argument, context)}
+    credential, context = request.sender.credential, request.mapping("context") or None
+    return {"completion": request.platform.exposed.complete(credential, request.mapping("ref"), argument, context)}
 
 
 def _require_prompt(skill: Skill) -> Skill:
@@ -77,7 +81,7 @@ def _prompt(skill: Skill) -> Json:
 
 
 def _message(role: str, content: str) -> Json:
-    """MCP has no system role, so such a message is the user's, and says what it was."""
+    """Builds a prompt's message. MCP has no system role, so such a message is the user's, and says what it was."""
     if role == "system":
         return {"role": "user", "content": results.text(content) | {"_meta": {ROLE_KEY: role}}}
     return {"role": role, "content": results.text(content)}

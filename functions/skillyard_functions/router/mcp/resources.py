@@ -1,46 +1,182 @@
-"""The files of instructions skills, and upstreams' resources, as MCP resources."""
+"""Serves MCP resources: upstreams' own, and instructions skills as the folders of MCP's skills extension."""
 
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from hashlib import sha256
 from operator import itemgetter
+from pathlib import PurePosixPath
+from urllib.parse import quote, unquote
 
+from skillyard_core.domain.errors import Conflict, NotFound
+from skillyard_core.domain.skills import Skill
 from skillyard_core.domain.spelling import shorten
-from skillyard_functions.router.mcp import calling, listing, skills
-from skillyard_functions.router.mcp.exchange import Exchange
-from skillyard_functions.router.mcp.rpc import INVALID_PARAMS, RESOURCE_NOT_FOUND, Json, RpcError
+from skillyard_core.services.instructions import Instructions
+from skillyard_functions.router.mcp import results
+from skillyard_functions.router.mcp.protocol import INVALID_PARAMS, RESOURCE_NOT_FOUND, Json, RpcError
+from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, TAUGHT_TTL_MS, McpRequest, list_page
+
+SCHEME = "skill://"
+MAIN = "SKILL.md"
+
+_NAME_LENGTH, _DESCRIPTION_LENGTH = 64, 1_024
+# JSON is YAML, but for these characters, which YAML wants escaped.
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+SKILLS_EXTENSION = "io.modelcontextprotocol/skills"
 
 
-def list_resources(exchange: Exchange) -> Json:
-    own = {folder.root: list(map(folder.resource, folder.files)) for folder in skills.listed(exchange)}
-    upstream = {resource["uri"]: [resource] for resource in exchange.platform.exposed.resources(exchange.principal)}
+class Folder:
+    """An instructions skill as a folder of files.
+
+    A skill that bends the standard, as many real ones do, gets a clean front matter, since clients would refuse it.
+    """
+
+    def __init__(self, skill: Skill) -> None:
+        self.skill = skill
+        name = re.sub(r"[^a-z0-9]+", "-", skill.name.lower())[:_NAME_LENGTH].strip("-") or "skill"
+        # The first segment is always our name for it, and the last the standard's.
+        self.root = SCHEME + (name if name == skill.name else f"{quote(skill.name, safe='')}/{name}")
+        self.files: dict[str, Json] = skill.content["files"]
+        self._main: bytes | None = None
+        written = skill.content["frontmatter"]
+        description = written.get("description")
+        if not (isinstance(description, str) and 0 < len(description) <= _DESCRIPTION_LENGTH):
+            description = skill.description[:_DESCRIPTION_LENGTH]
+        self.frontmatter: Json = written | {"name": name, "description": description}
+        if self.frontmatter != written or skill.content.get("mended"):
+            self._main = f"{_front_matter(self.frontmatter)}\n{skill.content['instructions']}\n".encode()
+            self.files = self.files | {MAIN: {"sha256": sha256(self._main).hexdigest(), "size": len(self._main)}}
+
+    def uri(self, path: str) -> str:
+        return f"{self.root}/{quote(path)}"
+
+    def path(self, uri: str) -> str | None:
+        """Returns where the URI points in this folder. The folder itself is the empty path."""
+        return unquote(uri[len(self.root) + 1 :]) if f"{uri}/".startswith(f"{self.root}/") else None
+
+    def entry(self) -> Json:
+        resources = [
+            {"uri": self.uri(path), "digest": f"sha256:{file['sha256']}", "size": file["size"]}
+            for path, file in self.files.items()
+        ]
+        return {"uri": self.uri(MAIN), "frontmatter": self.frontmatter, "resources": resources}
+
+    def resource(self, path: str) -> Json:
+        resource = {"uri": self.uri(path), "name": path, **_media_type(path), "size": self.files[path]["size"]}
+        return resource | ({"name": self.skill.name, "description": self.skill.description} if path == MAIN else {})
+
+    def children(self, directory: str) -> list[Json]:
+        prefix = f"{directory}/" if directory else ""
+        names = {path.removeprefix(prefix).partition("/")[0] for path in self.files if path.startswith(prefix)}
+        return [
+            self.resource(prefix + name)
+            if prefix + name in self.files
+            else {"uri": self.uri(prefix + name), "name": name, "mimeType": "inode/directory"}
+            for name in sorted(names)
+        ]
+
+    def contents(self, path: str, instructions: Instructions) -> Json:
+        raw = self._main if self._main and path == MAIN else instructions.file(self.skill, path)
+        try:
+            return {"uri": self.uri(path), **_media_type(path), "text": raw.decode()}
+        except UnicodeDecodeError:
+            return {"uri": self.uri(path), **_media_type(path), "blob": b64encode(raw).decode()}
+
+
+def list_resources(request: McpRequest) -> Json:
+    own = {folder.root: list(map(folder.resource, folder.files)) for folder in _folders(request)}
+    upstream = {resource["uri"]: [resource] for resource in request.platform.exposed.resources(request.principal)}
     groups = sorted((upstream | own).items(), key=itemgetter(0))
-    return listing.page(exchange, "resources", groups, listing.TAUGHT_TTL_MS)
+    return list_page(request, "resources", groups, TAUGHT_TTL_MS)
 
 
-def list_templates(exchange: Exchange) -> Json:
-    templates = {each["uriTemplate"]: [each] for each in exchange.platform.exposed.templates(exchange.principal)}
+def list_templates(request: McpRequest) -> Json:
+    templates = {each["uriTemplate"]: [each] for each in request.platform.exposed.templates(request.principal)}
     groups = sorted(templates.items(), key=itemgetter(0))
-    return listing.page(exchange, "resourceTemplates", groups, listing.DEPLOYED_TTL_MS)
+    return list_page(request, "resourceTemplates", groups, DEPLOYED_TTL_MS)
 
 
-def read(exchange: Exchange) -> Json:
-    """Our own skills come first, so that no upstream can speak for one."""
-    uri, platform = exchange.text("uri"), exchange.platform
-    if folder := skills.find(exchange, uri):
+def read_resource(request: McpRequest) -> Json:
+    """Reads a resource. Our own skills come first, so that no upstream can speak for one."""
+    uri, platform = request.text("uri"), request.platform
+    if folder := _find_folder(request, uri):
         path = folder.path(uri)
         if path is None or path not in folder.files:
-            raise _not_found(exchange, uri)
-        return {"contents": [folder.contents(path, platform.instructions)], **exchange.cache_hints(0)}
-    reader = platform.exposed.reader(exchange.principal, uri)
+            raise _not_found(request, uri)
+        return {"contents": [folder.contents(path, platform.instructions)], **request.cache_hints(0)}
+    reader = platform.exposed.reader(request.principal, uri)
     if reader is None:
-        raise _not_found(exchange, uri)
-    run = calling.run(exchange, reader, {"uri": uri})
-    if question := calling.question(exchange, run):
+        raise _not_found(request, uri)
+    run = results.call_or_answer(request, reader, {"uri": uri})
+    if question := results.question(request, run):
         return question
     try:
-        return calling.data(exchange, run) | exchange.cache_hints(0)
+        return results.data(request, run) | request.cache_hints(0)
     except RpcError as error:
-        raise _not_found(exchange, uri, error.message) if error.code == INVALID_PARAMS else error from None
+        raise _not_found(request, uri, error.message) if error.code == INVALID_PARAMS else error from None
 
 
-def _not_found(exchange: Exchange, uri: str, message: str | None = None) -> RpcError:
+def _not_found(request: McpRequest, uri: str, message: str | None = None) -> RpcError:
     message = message or f"There is no resource `{shorten(uri, 200)}` for this caller."
-    return RpcError(INVALID_PARAMS if exchange.modern else RESOURCE_NOT_FOUND, message, {"uri": uri})
+    return RpcError(INVALID_PARAMS if request.modern else RESOURCE_NOT_FOUND, message, {"uri": uri})
+
+
+def list_skills(request: McpRequest) -> Json:
+    groups = ((folder.skill.name, [folder.entry()]) for folder in _folders(request))
+    return list_page(request, "skills", groups, TAUGHT_TTL_MS)
+
+
+def get_skill(request: McpRequest) -> Json:
+    uri = request.text("uri")
+    folder = _find_folder(request, uri)
+    if folder is None or uri != folder.uri(MAIN):
+        raise _unknown("skill", uri)
+    return {"skill": folder.entry(), **request.cache_hints(TAUGHT_TTL_MS)}
+
+
+def read_directory(request: McpRequest) -> Json:
+    uri = request.text("uri")
+    folder = _find_folder(request, uri)
+    path = folder.path(uri) if folder and not uri.endswith("/") else None
+    children = folder.children(path) if folder and path is not None else []
+    if not children:
+        raise _unknown("directory", uri)
+    return {"resources": children, **request.cache_hints(TAUGHT_TTL_MS)}
+
+
+def _folders(request: McpRequest) -> Iterator[Folder]:
+    return map(Folder, request.platform.instructions.listed(request.principal))
+
+
+def _find_folder(request: McpRequest, uri: str) -> Folder | None:
+    """Finds the folder that the URI names, if this caller may read it. It need not be one that is listed."""
+    name = unquote(uri.removeprefix(SCHEME).partition("/")[0]) if uri.startswith(SCHEME) else None
+    try:
+        return Folder(request.platform.instructions.readable(request.principal, name)) if name else None
+    except (NotFound, Conflict):
+        return None
+
+
+def _unknown(what: str, uri: str) -> RpcError:
+    return RpcError(INVALID_PARAMS, f"There is no {what} at `{shorten(uri, 200)}` for this caller.", {"uri": uri})
+
+
+def _front_matter(fields: Json) -> str:
+    lines = (f"{_yaml(key)}: {_yaml(value)}" for key, value in fields.items())
+    return "\n".join(["---", *lines, "---", ""])
+
+
+def _yaml(value: object) -> str:
+    if isinstance(value, str) and value in ("name", "description"):
+        return value
+    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def _media_type(path: str) -> Json:
+    from mimetypes import types_map  # not `guess_type`, which reads the machine's own tables
+
+    suffix = PurePosixPath(path).suffix.lower()
+    known = "text/markdown" if suffix == ".md" else types_map.get(suffix)
+    return {"mimeType": known} if known else {}

@@ -1,42 +1,97 @@
-"""A run as the result of a tool."""
+"""Gets a run for a tool, a prompt or a resource, and turns it into MCP's result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pydantic_core import to_json
 
 from skillyard_core.domain import limits
+from skillyard_core.domain.calls import Call
+from skillyard_core.domain.questions import Dialogue
 from skillyard_core.domain.runs import Result, Run, Status
 from skillyard_core.domain.skills import Kind
 from skillyard_core.services import views
-from skillyard_core.services.builtins import GET_RUN
-from skillyard_functions.router.mcp.exchange import Exchange
-from skillyard_functions.router.mcp.revisions import OLDEST
-from skillyard_functions.router.mcp.rpc import MISSING_CAPABILITY, Json, RpcError
+from skillyard_core.services.builtins import CALL_SKILL, GET_RUN
+from skillyard_functions.router.mcp.protocol import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    MISSING_CAPABILITY,
+    OLDEST,
+    RESOURCE_NOT_FOUND,
+    Json,
+    RpcError,
+)
+from skillyard_functions.router.mcp.requests import McpRequest
 
 RUN_KEY = "skillyard/run"
 TOO_LONG = "The result is longer than the limit of 200,000 characters."
 
 
-def of_run(exchange: Exchange, run: Run, *, has_output_schema: bool = False) -> Json:
-    """Clients refuse a successful result that does not fit the tool's output schema, so we call none of those one."""
-    links = exchange.platform.links
-    about = reference(run, links)
+def call_or_answer(request: McpRequest, name: str, given: Json, check: Callable[[Call], None] | None = None) -> Run:
+    """Calls a skill or, given a `requestState`, answers the question of an earlier call.
+
+    `check` sees a new call once the gate has passed it, and may raise before anything is recorded.
+    """
+    platform, credential = request.platform, request.sender.credential
+    if request.params.get("requestState") is None:
+        return platform.calls.call(credential, name, given, dialogue=dialogue(request), check=check)
+    target = str(given.get("name")) if name == CALL_SKILL.name else name
+    return platform.questions.answer(credential, request.text("requestState"), dialogue(request), skill=target)
+
+
+def dialogue(request: McpRequest) -> Dialogue:
+    if "inputResponses" not in request.params:
+        return Dialogue(request.capabilities)
+    if request.params["inputResponses"] is None:
+        raise RpcError(INVALID_PARAMS, "`params.inputResponses` must be an object.")
+    return Dialogue(request.capabilities, request.mapping("inputResponses"))
+
+
+def question(request: McpRequest, run: Run) -> Json | None:
+    """Returns the result that hands on the run's question, if it has one and the client's revision can answer."""
+    if not (run.question and request.modern):
+        return None
+    requests = {"inputRequests": run.question.requests} if run.question.requests else {}
+    return {"resultType": "input_required", **requests, "requestState": run.request_state}
+
+
+def data(request: McpRequest, run: Run) -> Json:
+    """Returns what a prompt or a resource gave. Unlike a tool, these can tell of anything else only by an error."""
+    result, about = run.result, _reference(run, request.platform.links)
+    if result is None:
+        raise RpcError(INTERNAL_ERROR, _unfinished(run, request.platform.links), {"run": about})
+    _relay_missing_capability(request, result)
+    if not result["success"]:
+        upstream = result.get("rpc_error", {}).get("code")
+        code = INVALID_PARAMS if upstream in (INVALID_PARAMS, RESOURCE_NOT_FOUND) else INTERNAL_ERROR
+        raise RpcError(code, result["error"], {"code": result.get("code"), "run": about})
+    if not isinstance(result["data"], dict):
+        raise RpcError(INTERNAL_ERROR, TOO_LONG, {"code": "too_large", "run": about})
+    return result["data"]
+
+
+def of_run(request: McpRequest, run: Run, *, has_output_schema: bool = False) -> Json:
+    """Turns a run into a tool's result.
+
+    What does not fit the tool's output schema is flagged as an error, since clients refuse it as a success.
+    """
+    links = request.platform.links
+    about = _reference(run, links)
     if run.result is None:
         flagged = has_output_schema or run.status is Status.INPUT_REQUIRED
-        answer: Json = {"content": [text(unfinished(run, links))], "isError": flagged}
+        answer: Json = {"content": [text(_unfinished(run, links))], "isError": flagged}
         answer |= {} if flagged else {"structuredContent": about}
     else:
-        answer = _finished(exchange, run, run.result)
+        answer = _finished(request, run, run.result)
         answer["isError"] |= has_output_schema and "structuredContent" not in answer
     return answer | {"_meta": {RUN_KEY: about}}
 
 
 def refusal(message: str) -> Json:
-    """A result and not an error, so that the model reads it and can mend its call."""
+    """Words a refusal as a result and not an error, so that the model reads it and can mend its call."""
     return {"content": [text(message)], "isError": True}
 
 
-def reference(run: Run, links: views.Links) -> Json:
+def _reference(run: Run, links: views.Links) -> Json:
     about: Json = {"id": run.id, "skill": run.skill, "status": run.shown_status.value}
     if run.approval:
         about["approval"] = {"url": links.approval(run), "expires_at": views.time(run.approval.expires_at)}
@@ -54,7 +109,7 @@ def progress(run: Run, links: views.Links) -> str:
     return f"`{run.skill}` is still running."
 
 
-def unfinished(run: Run, links: views.Links) -> str:
+def _unfinished(run: Run, links: views.Links) -> str:
     if run.status is Status.INPUT_REQUIRED:
         return f"{progress(run, links)} Only a client that speaks MCP 2026-07-28 can answer it."
     tell = "Give the user that link. " if run.status is Status.PENDING_APPROVAL else ""
@@ -62,9 +117,9 @@ def unfinished(run: Run, links: views.Links) -> str:
     return f"{progress(run, links)}\n{tell}Do not call it again. For the outcome, call {GET_RUN.name} with {poll}."
 
 
-def relay_missing_capability(exchange: Exchange, result: Result) -> None:
+def _relay_missing_capability(request: McpRequest, result: Result) -> None:
     error = result.get("rpc_error", {})
-    if exchange.modern and error.get("code") == MISSING_CAPABILITY:
+    if request.modern and error.get("code") == MISSING_CAPABILITY:
         raise RpcError(MISSING_CAPABILITY, result["error"], error.get("data"), status=400)
 
 
@@ -72,19 +127,19 @@ def text(words: str) -> Json:
     return {"type": "text", "text": words}
 
 
-def fitted(exchange: Exchange, block: Json) -> Json:
-    """The block in a form that the client's revision knows."""
-    return text(_json(block)) if exchange.revision == OLDEST and block.get("type") == "resource_link" else block
+def fitted(request: McpRequest, block: Json) -> Json:
+    """Returns the block in a form that the client's revision knows."""
+    return text(_json(block)) if request.revision == OLDEST and block.get("type") == "resource_link" else block
 
 
-def _finished(exchange: Exchange, run: Run, result: Result) -> Json:
-    relay_missing_capability(exchange, result)
+def _finished(request: McpRequest, run: Run, result: Result) -> Json:
+    _relay_missing_capability(request, result)
     data = result.get("data")
-    blocks = [fitted(exchange, block) for block in _blocks(run, result)]
+    blocks = [fitted(request, block) for block in _blocks(run, result)]
     answer = {"content": blocks, "isError": not result["success"]}
     # Before 2026-07-28, structured content had to be an object.
     structured = result.get("structured", "content" not in result and isinstance(data, dict))
-    if structured and (exchange.modern or isinstance(data, dict)):
+    if structured and (request.modern or isinstance(data, dict)):
         answer["structuredContent"] = data
     elif structured and not blocks:
         blocks.append(text(_json(data)))

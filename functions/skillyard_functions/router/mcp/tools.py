@@ -1,46 +1,55 @@
-"""Skills as MCP tools."""
+"""Serves skills as MCP tools, and a call that has not ended as a task under its run's id."""
 
-from skillyard_core.domain import gate
+from contextlib import suppress
+
 from skillyard_core.domain.calls import Call
 from skillyard_core.domain.errors import Conflict, Forbidden, InvalidInput, NotFound, NotStarted, Throttled
+from skillyard_core.domain.runs import Run, Status
 from skillyard_core.domain.skills import RISK_SCORES, Kind, Skill
+from skillyard_core.services import views
 from skillyard_core.services.builtins import CALL_SKILL, LOAD_SKILL
-from skillyard_functions.router.mcp import calling, listing, mirrors, results, tasks
-from skillyard_functions.router.mcp.exchange import Exchange
-from skillyard_functions.router.mcp.rpc import Json
+from skillyard_functions.router.mcp import results
+from skillyard_functions.router.mcp.protocol import Json, RpcError, check_argument_headers, missing_capability
+from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, McpRequest, list_page
+
+TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
+
+_POLL_MS = 1_000
+_POLL_FOR_A_PERSON_MS = 5_000
 
 
-def list_tools(exchange: Exchange) -> Json:
-    skills = filter(_is_tool, exchange.platform.catalog.pinned(exchange.principal))
-    groups = ((skill.name, [_tool(exchange, skill)]) for skill in skills)
-    return listing.page(exchange, "tools", groups, listing.DEPLOYED_TTL_MS)
+def list_tools(request: McpRequest) -> Json:
+    skills = filter(_is_tool, request.platform.catalog.pinned(request.principal))
+    groups = ((skill.name, [_tool(request, skill)]) for skill in skills)
+    return list_page(request, "tools", groups, DEPLOYED_TTL_MS)
 
 
-def call(exchange: Exchange) -> Json:
-    name, arguments = exchange.text("name"), exchange.mapping("arguments")
+def call_tool(request: McpRequest) -> Json:
+    name, arguments = request.text("name"), request.mapping("arguments")
     has_output_schema = False
 
     def check(call: Call) -> None:
         nonlocal has_output_schema
         if call.skill.name == name:  # and not reached through call_skill
             _require_tool(call)
-            has_output_schema = _output_schema(exchange, call.skill) is not None
-            if exchange.modern:
-                mirrors.check_arguments(call.skill.input_schema, arguments, exchange.headers)
+            has_output_schema = _output_schema(request, call.skill) is not None
+            if request.modern:
+                check_argument_headers(call.skill.input_schema, arguments, request.headers)
 
     try:
-        run = calling.run(exchange, name, arguments, check)
+        run = results.call_or_answer(request, name, arguments, check)
     except (InvalidInput, Forbidden, Conflict, NotFound, Throttled, NotStarted) as refusal:
-        exchange.visitor.identify()  # a refusal of the key itself is not for the model
-        if isinstance(refusal, NotFound) and refusal.message == gate.not_found(name).message:
-            raise
+        request.sender.identify()  # a refusal of the key itself is not for the model
+        if refusal.code == "skill_not_found":
+            # Raises if the tool itself is unknown. A wrong name in its arguments is for the model to mend.
+            request.platform.catalog.get(request.principal, name)
         opening = "The arguments are not valid. " if isinstance(refusal, InvalidInput) else ""
         return results.refusal(opening + refusal.message)
-    if question := calling.question(exchange, run):
+    if question := results.question(request, run):
         return question
-    if not run.finished and exchange.declares(tasks.EXTENSION):
-        return tasks.created(exchange, run)
-    return results.of_run(exchange, run, has_output_schema=has_output_schema)
+    if not run.finished and request.declares(TASKS_EXTENSION):
+        return {"resultType": "task", **_task(request, run)}
+    return results.of_run(request, run, has_output_schema=has_output_schema)
 
 
 def _is_tool(skill: Skill) -> bool:
@@ -48,14 +57,14 @@ def _is_tool(skill: Skill) -> bool:
 
 
 def _require_tool(call: Call) -> None:
-    """What needs approval can be had only by a call, whatever its kind."""
+    """Refuses what is not a tool, unless it needs approval: that can be had only by a call, whatever its kind."""
     if not (_is_tool(call.skill) or call.hold):
         how = f"Read it with {LOAD_SKILL.name}." if call.skill.origin is None else f"Use {call.skill.origin.method}."
         raise Conflict(f"`{call.skill.name}` is not a tool. {how}", code="not_a_tool")
 
 
-def _tool(exchange: Exchange, skill: Skill) -> Json:
-    output_schema = _output_schema(exchange, skill)
+def _tool(request: McpRequest, skill: Skill) -> Json:
+    output_schema = _output_schema(request, skill)
     return {
         "name": skill.name,
         **({"title": skill.title} if skill.title else {}),
@@ -63,22 +72,22 @@ def _tool(exchange: Exchange, skill: Skill) -> Json:
         # Model APIs reject a whole list of tools if one lacks `properties`.
         "inputSchema": {"type": "object", "properties": {}} | skill.input_schema,
         **({"outputSchema": output_schema} if output_schema else {}),
-        "annotations": _annotations(exchange, skill),
+        "annotations": _annotations(request, skill),
     }
 
 
-def _output_schema(exchange: Exchange, skill: Skill) -> Json | None:
-    """Only an upstream's. A manifest's outputs are prose, to which no result is held."""
+def _output_schema(request: McpRequest, skill: Skill) -> Json | None:
+    """Returns an upstream's output schema. A manifest's outputs are prose, to which no result is held."""
     schema = skill.origin.output_schema if skill.origin else None
-    return schema if schema and (exchange.modern or schema.get("type") == "object") else None
+    return schema if schema and (request.modern or schema.get("type") == "object") else None
 
 
-def _annotations(exchange: Exchange, skill: Skill) -> Json:
-    """From the risk. An upstream's own hints can make a client more careful than that, and never less."""
+def _annotations(request: McpRequest, skill: Skill) -> Json:
+    """Derives the hints from the risk. An upstream's own can make a client more careful, and never less."""
     if skill.name == CALL_SKILL.name:
         return {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True}
     own = skill.origin.annotations if skill.origin else {}
-    writes = exchange.platform.catalog.writes(exchange.principal, skill)
+    writes = request.platform.catalog.writes(request.principal, skill)
     reads = skill.min_score == 0 and not writes and own.get("readOnlyHint") is not False
     destroys = skill.min_score >= RISK_SCORES["high"] or writes or own.get("destructiveHint") is True
     return {
@@ -87,3 +96,67 @@ def _annotations(exchange: Exchange, skill: Skill) -> Json:
         "readOnlyHint": reads and not destroys,
         "destructiveHint": destroys,
     }
+
+
+def get_task(request: McpRequest) -> Json:
+    run = _task_run(request)
+    task = _task(request, run)
+    if run.question:
+        return task | {"inputRequests": run.question.requests}
+    if task["status"] != "completed":
+        return task
+    try:
+        return task | {"result": {"resultType": "complete", **results.of_run(request, run)}}
+    except RpcError as error:
+        return task | {"status": "failed", "error": error.response(None)["error"]}
+
+
+def update_task(request: McpRequest) -> Json:
+    """Answers a task's question. Answers to one that is no longer open are dropped, as the extension asks."""
+    run, dialogue = _task_run(request), results.dialogue(request)
+    asked = run.question.requests if run.question else {}
+    if run.request_state and (not asked or asked.keys() & (dialogue.responses or {}).keys()):
+        request.platform.questions.answer(request.sender.credential, run.request_state, dialogue, skill=run.skill)
+    return {}
+
+
+def cancel_task(request: McpRequest) -> Json:
+    """Cancels a run that has not started. Any other goes on, and the next `tasks/get` says so."""
+    id = _task_id(request)
+    with suppress(Conflict):
+        request.platform.runs.cancel(request.principal, id)
+    return {}
+
+
+def _task_id(request: McpRequest) -> str:
+    if not request.declares(TASKS_EXTENSION):
+        raise missing_capability(
+            f"Declare the extension {TASKS_EXTENSION} to use tasks.", {"extensions": {TASKS_EXTENSION: {}}}
+        )
+    return request.text("taskId")
+
+
+def _task_run(request: McpRequest) -> Run:
+    return request.platform.runs.get(request.principal, _task_id(request))
+
+
+def _task(request: McpRequest, run: Run) -> Json:
+    decided_at = run.approval.decision.at if run.approval and run.approval.decision else None
+    task = {
+        "taskId": run.id,
+        "status": _task_status(run),
+        "createdAt": views.time(run.created_at),
+        "lastUpdatedAt": views.time(run.finished_at or run.started_at or decided_at or run.created_at),
+        "ttlMs": None,  # runs are kept
+    }
+    if run.finished:
+        return task
+    poll_ms = _POLL_FOR_A_PERSON_MS if run.status is Status.PENDING_APPROVAL else _POLL_MS
+    return task | {"statusMessage": results.progress(run, request.platform.links), "pollIntervalMs": poll_ms}
+
+
+def _task_status(run: Run) -> str:
+    """Maps a run's status. A denial or a skill's failure is `completed`: `failed` is for the protocol's errors."""
+    if run.status in (Status.CANCELLED, Status.INPUT_REQUIRED):
+        return run.status.value
+    return "completed" if run.finished else "working"

@@ -1,17 +1,60 @@
-"""Jinja, set up so that a template cannot forget to escape a text or to show its invisible characters."""
+"""Makes what a browser gets: HTML from templates, the headers that confine it, and the style sheet and icon."""
 
+import gzip
+import hashlib
 import re
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from skillyard_functions.router.pages import legible, times, values
-from skillyard_functions.router.pages.assets import assets
-from skillyard_functions.router.pages.replies import link
+from skillyard_core.domain.errors import TooLarge
+from skillyard_core.domain.limits import MIB
+from skillyard_functions.router.http import Reply, Request
+from skillyard_functions.router.pages import formatting, invisible
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "content-type": "text/html; charset=utf-8",
+    "content-security-policy": _POLICY,
+    "x-frame-options": "DENY",
+    "cross-origin-opener-policy": "same-origin",
+    "referrer-policy": "same-origin",  # with `no-referrer`, our own forms would come with `Origin: null`
+    "x-robots-tag": "noindex, nofollow",
+}
+# Lambda answers with at most 6 MB, and its JSON can triple a text.
+_PLAIN_BYTES = MIB
 
 _QUOTED = re.compile(r"`([^`\n]{1,200})`")
+
+_FOLDER = Path(__file__).with_name("static")
+_SOURCES = {
+    "site.css": ("text/css; charset=utf-8", ("theme.css", "frame.css", "controls.css", "lists.css", "content.css")),
+    "icon.svg": ("image/svg+xml", ("icon.svg",)),
+}
+
+
+def page_reply(request: Request, html: str, status: int = 200) -> Reply:
+    content = html.encode()
+    if len(content) <= _PLAIN_BYTES:
+        return Reply(status, html, dict(_HEADERS))
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        raise TooLarge("This page is too large to send without gzip, which your browser or proxy does not accept.")
+    return Reply(status, gzip.compress(content, 6), _HEADERS | {"content-encoding": "gzip"})
+
+
+def redirect(location: str, *cookies: str) -> Reply:
+    return Reply(303, "", _HEADERS | {"location": location}, cookies)
+
+
+def link(path: str, /, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
 
 
 def render(template: str, /, **context: object) -> str:
@@ -20,6 +63,7 @@ def render(template: str, /, **context: object) -> str:
 
 @cache
 def _environment() -> Environment:
+    """Sets Jinja up so that a template cannot forget to escape a text or to show its invisible characters."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -31,31 +75,48 @@ def _environment() -> Environment:
     )
     environment.globals.update(assets=assets(), link=link)
     environment.filters.update(
-        marked=legible.marked,
+        marked=invisible.marked,
         text=_isolated,
         message=_message,
         as_choices=lambda values, label="{}": [(value, label.format(value)) for value in values],
-        counted=times.counted,
-        span=times.span,
-        json=values.as_json,
-        gist=values.gist,
-        fits_layout=values.fits_layout,
-        unseen_in=values.unseen_in,
+        counted=formatting.counted,
+        span=formatting.span,
+        json=formatting.as_json,
+        gist=formatting.gist,
+        fits_layout=formatting.fits_layout,
+        invisible_in=formatting.invisible_in,
     )
     return environment
 
 
 def _finalize(value: object) -> object:
-    """A field's value opts out with `|e`, since it must come back as it was typed."""
-    return legible.spelled(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    """Spells out invisible characters. A field's value opts out with `|e`, since it must come back as typed."""
+    return invisible.spelled(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _isolated(text: str) -> Markup:
-    """Within a line of ours, whose order right-to-left letters must not change."""
-    return Markup("<bdi>{}</bdi>").format(legible.marked(text))
+    """Isolates a text within a line of ours, whose order right-to-left letters must not change."""
+    return Markup("<bdi>{}</bdi>").format(invisible.marked(text))
 
 
 def _message(text: str) -> Markup:
-    """Messages are written for terminals too, and quote names in backticks."""
-    parts = map(legible.marked, _QUOTED.split(text, maxsplit=50))
+    """Shows a message's backticks as code. Messages have them because they are written for terminals too."""
+    parts = map(invisible.marked, _QUOTED.split(text, maxsplit=50))
     return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+
+
+@dataclass(frozen=True)
+class Asset:
+    url: str
+    content_type: str
+    text: str
+
+
+@cache
+def assets() -> dict[str, Asset]:
+    """Reads the style sheet and the icon. Their addresses change with their content, so that browsers keep them."""
+    found = {}
+    for name, (content_type, files) in _SOURCES.items():
+        text = "\n".join((_FOLDER / file).read_text(encoding="utf-8") for file in files)
+        found[name] = Asset(f"/assets/{hashlib.sha256(text.encode()).hexdigest()[:12]}/{name}", content_type, text)
+    return found

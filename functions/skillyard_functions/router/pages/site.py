@@ -1,97 +1,135 @@
-"""Finds the page for a request, and guards it: a sign-in to look, and a form of our own to change anything."""
+"""The pages as a whole: gathers each subject's routes, guards them, and shows errors.
+
+It takes a sign-in to look, and a form of our own to change anything. Only a POST changes anything, but for the return
+from single sign-on.
+"""
 
 import logging
-import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
-from typing import TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
-from skillyard_core.bootstrap import Platform
 from skillyard_core.domain.errors import Forbidden, NotFound, SkillyardError
-from skillyard_functions.router.http import Reply, Request
-from skillyard_functions.router.pages import errors, replies, signing_in
-from skillyard_functions.router.pages.assets import assets
-from skillyard_functions.router.pages.forms import Form
-from skillyard_functions.router.pages.routes import OPEN, SIGNED_IN
-from skillyard_functions.router.pages.visit import Visit
-from skillyard_functions.router.problems import MethodNotAllowed
+from skillyard_functions.router.http import MethodNotAllowed, Reply, Request, Route, Routes
+from skillyard_functions.router.pages import administration, overview, people, runs, sign_in, skills, taught
+from skillyard_functions.router.pages.rendering import assets, page_reply, redirect, render
+from skillyard_functions.router.pages.requests import PageRequest
+from skillyard_functions.router.problems import allow_header, status_of
+
+routes = Routes()
 
 log = logging.getLogger("skillyard.pages")
 
-View = TypeVar("View", bound=Callable[..., Reply])
+_TITLES = {
+    403: ("Your roles do not allow this", "secrets"),
+    404: ("Nothing here", "search"),
+    429: ("Too busy just now", "info"),
+    500: ("Something went wrong", "bad"),
+    503: ("Not available just now", "info"),
+}
+# The API's wording, where a person needs more.
+_EXPLANATIONS = {
+    "approval_not_found": "This approval does not exist, or it is not yours to see. Check that the link is whole, "
+    "and that you are signed in as the person it was meant for.",
+    "run_not_found": "This run does not exist, or it is not yours to see.",
+    "skill_not_found": "This skill does not exist, or it is not yours to see.",
+    "invalid_cursor": "This link into a list is not whole. Open the list from its start.",
+}
 
 
-def respond(request: Request, platform: Platform) -> Reply:
+@routes.add("GET", "/", public=True)
+def home(request: Request) -> Reply:
+    return redirect(sign_in.HOME)
+
+
+@routes.add("GET", "/assets/{name}", public=True)
+@routes.add("GET", "/assets/{version}/{name}", public=True)
+def get_asset(request: Request, name: str, version: str | None = None) -> Reply:
+    """Serves the style sheet or the icon. A page from before a deploy still gets its styles, but not to keep."""
+    asset = assets().get(name)
+    if asset is None:
+        raise NotFound("There is no file at this address.")
+    keep = {"cache-control": "public, max-age=31536000, immutable"} if request.path == asset.url else {}
+    return Reply(200, asset.text, {"content-type": asset.content_type, **keep})
+
+
+ROUTES = Routes(
+    [
+        *routes,
+        *sign_in.routes,
+        *overview.routes,
+        *skills.routes,
+        *runs.routes,
+        *people.routes,
+        *administration.routes,
+        *taught.routes,
+    ]
+)
+
+
+def respond(request: Request) -> Reply:
     if request.method == "HEAD":
-        return replace(respond(replace(request, method="GET"), platform), body="")
-    request = replace(request, path=request.path.rstrip("/") or "/")
+        return replace(respond(replace(request, method="GET")), body="")
+    request = request.without_trailing_slash()
     try:
-        return _respond(request, platform)
+        return _respond(request)
     except SkillyardError as error:
-        return errors.page(request, error)
+        return _error_page(request, error)
     except Exception:
         log.exception("unexpected error")
-        return errors.page(request, SkillyardError("The router's log has the cause."))
+        return _error_page(request, SkillyardError("The router's log has the cause."))
 
 
-def _respond(request: Request, platform: Platform) -> Reply:
+def _respond(request: Request) -> Reply:
     if request.method not in ("GET", "POST"):
-        raise MethodNotAllowed("Pages answer GET and POST. The API is under /v1.")
-    if request.path.startswith("/assets"):
-        return _asset(request.path)
+        raise MethodNotAllowed("Pages answer GET and POST. The API is under /v1.", "GET, HEAD, POST")
     if request.method == "POST":
-        _require_own_origin(request, platform)
-    if found := _find(OPEN, request):
-        return found[0](request, platform)
-    sign_in = signing_in.current(request, platform)
-    if sign_in is None:
-        return signing_in.invite(request)
-    visit = Visit(request, platform, sign_in, Form.of(request) if request.method == "POST" else Form())
+        _require_own_origin(request)
+    route = ROUTES.find(request)
+    if route and route.public:
+        return route.answer(request)
+    current = sign_in.current(request)
+    if current is None:
+        return sign_in.redirect_to_sign_in(request)
+    request = PageRequest.signed_in(request, current)
     try:
-        return _visit(visit)
+        return _respond_signed_in(request, route)
     except SkillyardError as error:
-        return errors.framed_page(visit, error)
+        return request.show("error.html", status=status_of(error), section=None, **_explain(request, error))
 
 
-def _visit(visit: Visit) -> Reply:
-    request = visit.request
-    if request.method == "POST" and not visit.sign_in.sent(visit.form.get("form_token")):
+def _respond_signed_in(request: PageRequest, route: Route | None) -> Reply:
+    if request.method == "POST" and not request.sign_in.sent(request.form.get("form_token")):
         raise Forbidden("It belongs to another sign-in, so nothing was changed.", code="stale_form")
-    if found := _find(SIGNED_IN, request):
-        view, parts = found
-        return view(visit, *parts)
-    if request.method == "GET" and _find(SIGNED_IN, replace(request, method="POST")):
+    if route:
+        return route.answer(request)
+    if request.method == "GET" and ROUTES.find(replace(request, method="POST")):
         # The address of a refused form, loaded again: its page is one step up.
-        return replies.redirect(signing_in.own_page(request.path.rpartition("/")[0]))
+        return redirect(sign_in.own_page(request.path.rpartition("/")[0]))
     raise NotFound("There is no page at this address.")
 
 
-def _find(routes: dict[str, View], request: Request) -> tuple[View, tuple[str, ...]] | None:
-    for route, view in routes.items():
-        if match := _pattern(route).fullmatch(f"{request.method} {request.path}"):
-            return view, match.groups()
-    return None
-
-
-@cache
-def _pattern(route: str) -> re.Pattern[str]:
-    return re.compile(re.sub(r"\{\w+\}", "([^/]+)", route))
-
-
-def _require_own_origin(request: Request, platform: Platform) -> None:
-    """This also covers signing in, which has no session yet to bind a token to. A browser sends one of the two."""
+def _require_own_origin(request: Request) -> None:
+    """Refuses a form from another site, by either of two headers. A sign-in has no session to bind a token to."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    ours = (request.headers.get("host"), urlsplit(platform.links.url).netloc)
+    ours = (request.headers.get("host"), urlsplit(request.platform.links.url).netloc)
     if site not in (None, "same-origin") or (not site and origin and origin.partition("://")[2] not in ours):
         raise Forbidden("It was sent from another site, so nothing was changed.", code="stale_form")
 
 
-def _asset(path: str) -> Reply:
-    """A page from before a deploy still gets its styles, but not to keep."""
-    asset = assets().get(path.rpartition("/")[2])
-    if asset is None:
-        raise NotFound("There is no file at this address.")
-    keep = {"cache-control": "public, max-age=31536000, immutable"} if path == asset.url else {}
-    return Reply(200, asset.text, {"content-type": asset.content_type, **keep})
+def _error_page(request: Request, error: SkillyardError) -> Reply:
+    """Shows an error without the console's frame, which needs a sign-in."""
+    reply = page_reply(request, render("error.html", me=None, **_explain(request, error)), status_of(error))
+    return replace(reply, headers=reply.headers | allow_header(error))
+
+
+def _explain(request: Request, error: SkillyardError) -> dict[str, Any]:
+    """Words an error for its page: what happened, and a way on."""
+    title, picture = _TITLES.get(status_of(error), ("That did not work", "bad"))
+    about_approvals = request.path.startswith("/approvals")
+    return {
+        "title": "This form cannot be used" if error.code == "stale_form" else title,
+        "picture": picture,
+        "explanation": _EXPLANATIONS.get(error.code, error.message),
+        "way_on": ("Go to your approvals", "/approvals") if about_approvals else ("Go to the overview", "/console"),
+    }

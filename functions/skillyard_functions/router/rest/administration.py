@@ -1,12 +1,19 @@
-"""The vault and the autonomy score."""
+"""REST routes that administer a deployment: secrets, autonomy scores, MCP servers and the audit log."""
+
+from collections.abc import Sequence
 
 from pydantic import Field
 
+from skillyard_core.domain.servers import ServerRecord
+from skillyard_core.services import server_views
+from skillyard_core.services.audit_views import Record, record
 from skillyard_core.services.autonomy import Scores
 from skillyard_core.services.secrets import Secret
-from skillyard_functions.router.rest.operations import Ask, Body, Items, Operations, Paged, Query, items
+from skillyard_core.services.server_views import ServerView
+from skillyard_functions.router.http import Request, Routes
+from skillyard_functions.router.rest.models import Body, Items, Paged, Query, items
 
-operations = Operations()
+routes = Routes()
 
 
 class SecretValue(Body):
@@ -22,37 +29,71 @@ class OneAgent(Query):
     agent: str | None = Field(None, description="Only this agent's own score")
 
 
-@operations.add("GET", "/v1/secrets")
-def list_secrets(ask: Ask, query: Paged) -> Items[Secret]:
+@routes.add("GET", "/v1/secrets")
+def list_secrets(request: Request, query: Paged) -> Items[Secret]:
     """The secrets that are in the vault or that something reads. No route returns a value."""
-    return items(ask.platform.secrets.page(ask.principal, query.paging), lambda secret: secret)
+    return items(request.platform.secrets.page(request.principal, query.paging), lambda secret: secret)
 
 
-@operations.add("PUT", "/v1/secrets/{key}")
-def put_secret(ask: Ask, key: str, body: SecretValue) -> Secret:
+@routes.add("PUT", "/v1/secrets/{key}")
+def put_secret(request: Request, key: str, body: SecretValue) -> Secret:
     """Set or rotate a secret. Skills see the new value within a minute."""
-    return ask.platform.secrets.put(ask.principal, key, body.value)
+    return request.platform.secrets.put(request.principal, key, body.value)
 
 
-@operations.add("DELETE", "/v1/secrets/{key}")
-def delete_secret(ask: Ask, key: str) -> None:
+@routes.add("DELETE", "/v1/secrets/{key}")
+def delete_secret(request: Request, key: str) -> None:
     """Delete a secret."""
-    ask.platform.secrets.delete(ask.principal, key)
+    request.platform.secrets.delete(request.principal, key)
 
 
-@operations.add("GET", "/v1/autonomy")
-def get_autonomy(ask: Ask, query: OneAgent) -> Scores:
+@routes.add("GET", "/v1/autonomy")
+def get_autonomy(request: Request, query: OneAgent) -> Scores:
     """The score, and each agent's. With `agent`, `score` is that agent's."""
-    return ask.platform.autonomy.get(ask.principal, query.agent)
+    return request.platform.autonomy.get(request.principal, query.agent)
 
 
-@operations.add("PUT", "/v1/autonomy")
-def set_autonomy(ask: Ask, body: NewScore) -> Scores:
+@routes.add("PUT", "/v1/autonomy")
+def set_autonomy(request: Request, body: NewScore) -> Scores:
     """Set a score. It overrides the project's files, and survives deploys until it is reset."""
-    return ask.platform.autonomy.set(ask.principal, body.score, body.agent)
+    return request.platform.autonomy.set(request.principal, body.score, body.agent)
 
 
-@operations.add("DELETE", "/v1/autonomy")
-def reset_autonomy(ask: Ask, query: OneAgent) -> Scores:
+@routes.add("DELETE", "/v1/autonomy")
+def reset_autonomy(request: Request, query: OneAgent) -> Scores:
     """Let the project's files decide again."""
-    return ask.platform.autonomy.set(ask.principal, None, query.agent)
+    return request.platform.autonomy.set(request.principal, None, query.agent)
+
+
+@routes.add("GET", "/v1/servers")
+def list_servers(request: Request) -> Items[ServerView]:
+    """Every MCP server, with its health and its skills."""
+    return _servers(request.platform.servers.list(request.principal))
+
+
+@routes.add("POST", "/v1/servers/sync")
+def sync_servers(request: Request) -> Items[ServerView]:
+    """Ask every MCP server for its tools now. One that does not answer keeps those it had."""
+    return _servers(request.platform.servers.sync(request.principal))
+
+
+@routes.add("GET", "/v1/servers/{name}")
+def get_server(request: Request, name: str) -> ServerView:
+    """An MCP server, with its health and its skills."""
+    return server_views.server(request.platform.servers.list(request.principal, name)[0])
+
+
+@routes.add("POST", "/v1/servers/{name}/sync")
+def sync_server(request: Request, name: str) -> Items[ServerView]:
+    """Ask one MCP server for its tools now."""
+    return _servers(request.platform.servers.sync(request.principal, name))
+
+
+@routes.add("GET", "/v1/audit")
+def list_audit(request: Request, query: Paged) -> Items[Record]:
+    """Every run and every change, newest first: who asked, who decided, when, and what ran."""
+    return items(request.platform.runs.audit(request.principal, query.paging), record)
+
+
+def _servers(records: Sequence[ServerRecord]) -> Items[ServerView]:
+    return {"items": [server_views.server(record) for record in records], "next_cursor": None}

@@ -1,4 +1,4 @@
-"""Calls, the runs that they become, and the decisions that some wait for."""
+"""REST routes for calls, the runs that they become, and the decisions and answers that some runs wait for."""
 
 from typing import Any, Literal
 
@@ -6,13 +6,15 @@ from pydantic import Field
 
 from skillyard_core.domain import limits
 from skillyard_core.domain.approvals import REASON_LENGTH, Verdict
+from skillyard_core.domain.questions import Dialogue
 from skillyard_core.domain.runs import Run
 from skillyard_core.services import views
 from skillyard_core.services.taught import views as taught_views
 from skillyard_core.services.views import RunStatus, RunView
-from skillyard_functions.router.rest.operations import AsAgent, Ask, Body, Items, Operations, Paged, Query, items
+from skillyard_functions.router.http import Request, Routes
+from skillyard_functions.router.rest.models import AsAgent, Body, Items, Paged, Query, items
 
-operations = Operations()
+routes = Routes()
 
 
 class NewRun(Body):
@@ -42,54 +44,66 @@ class ApprovalsQuery(Paged):
     status: Literal["pending", RunStatus] | None = None
 
 
-@operations.add(
+class NewAnswer(Body):
+    state: str = Field(description="The run's `input_required.state`, which is used once")
+    responses: dict[str, dict[str, Any]] = Field(description="MCP's `inputResponses`, under the keys of the requests")
+
+
+@routes.add(
     "POST", "/v1/skills/{name}/runs", unfinished=lambda run: run["result"] is None, headers=("Idempotency-Key",)
 )
-def create_run(ask: Ask, name: str, query: AsAgent, body: NewRun) -> RunView:
+def create_run(request: Request, name: str, query: AsAgent, body: NewRun) -> RunView:
     """Call a skill. A skill's own failure is a finished run, not an HTTP error."""
-    credential, key = ask.request.credential(body.agent or query.agent), ask.request.headers.get("idempotency-key")
-    return _view(ask, ask.platform.calls.call(credential, name, body.input or {}, idempotency_key=key))
+    credential, key = request.credential(body.agent or query.agent), request.headers.get("idempotency-key")
+    return _view(request, request.platform.calls.call(credential, name, body.input or {}, idempotency_key=key))
 
 
-@operations.add("GET", "/v1/runs")
-def list_runs(ask: Ask, query: RunsQuery) -> Items[RunView]:
+@routes.add("GET", "/v1/runs")
+def list_runs(request: Request, query: RunsQuery) -> Items[RunView]:
     """The caller's runs, or for an admin everyone's, newest first."""
-    page = ask.platform.runs.list(ask.principal, query.paging, skill=query.skill, status=query.status)
-    return items(page, lambda run: _view(ask, run))
+    page = request.platform.runs.list(request.principal, query.paging, skill=query.skill, status=query.status)
+    return items(page, lambda run: _view(request, run))
 
 
-@operations.add("GET", "/v1/runs/{id}")
-def get_run(ask: Ask, id: str, query: Waiting) -> RunView:
+@routes.add("GET", "/v1/runs/{id}")
+def get_run(request: Request, id: str, query: Waiting) -> RunView:
     """A run, as soon as it has ended or `wait` is over."""
-    return _view(ask, ask.platform.runs.get(ask.principal, id, query.wait))
+    return _view(request, request.platform.runs.get(request.principal, id, query.wait))
 
 
-@operations.add("POST", "/v1/runs/{id}/cancel")
-def cancel_run(ask: Ask, id: str) -> RunView:
+@routes.add("POST", "/v1/runs/{id}/cancel")
+def cancel_run(request: Request, id: str) -> RunView:
     """End a run that has not started."""
-    return _view(ask, ask.platform.runs.cancel(ask.principal, id))
+    return _view(request, request.platform.runs.cancel(request.principal, id))
 
 
-@operations.add("GET", "/v1/approvals")
-def list_approvals(ask: Ask, query: ApprovalsQuery) -> Items[RunView]:
+@routes.add("GET", "/v1/approvals")
+def list_approvals(request: Request, query: ApprovalsQuery) -> Items[RunView]:
     """The runs that this person may decide, newest first."""
-    page = ask.platform.approvals.list(ask.principal, query.paging, status=query.status)
-    return items(page, lambda run: _view(ask, run))
+    page = request.platform.approvals.list(request.principal, query.paging, status=query.status)
+    return items(page, lambda run: _view(request, run))
 
 
-@operations.add("GET", "/v1/approvals/{id}")
-def get_approval(ask: Ask, id: str) -> Reviewed:
+@routes.add("GET", "/v1/approvals/{id}")
+def get_approval(request: Request, id: str) -> Reviewed:
     """A run that waits, or waited, for a decision. For taught skills, `change` has the whole text and its diff."""
-    run = ask.platform.approvals.get(ask.principal, id)
-    change = ask.platform.taught.reviews.card(ask.principal, run)
-    return {**_view(ask, run), "change": taught_views.card(change) if change else None}
+    run = request.platform.approvals.get(request.principal, id)
+    change = request.platform.taught.reviews.card(request.principal, run)
+    return {**_view(request, run), "change": taught_views.card(change) if change else None}
 
 
-@operations.add("POST", "/v1/approvals/{id}/decision")
-def decide(ask: Ask, id: str, body: NewDecision) -> RunView:
+@routes.add("POST", "/v1/approvals/{id}/decision")
+def decide(request: Request, id: str, body: NewDecision) -> RunView:
     """Approve or deny. The first decision stands, and any later one gets 409."""
-    return _view(ask, ask.platform.approvals.decide(ask.principal, id, body.decision, body.reason))
+    return _view(request, request.platform.approvals.decide(request.principal, id, body.decision, body.reason))
 
 
-def _view(ask: Ask, run: Run) -> RunView:
-    return views.run(run, ask.platform.links)
+@routes.add("POST", "/v1/runs/{id}/input", unfinished=lambda run: run["result"] is None)
+def answer_run(request: Request, id: str, query: AsAgent, body: NewAnswer) -> RunView:
+    """Answer what an MCP server asked. Only the run's own caller can."""
+    credential, dialogue = request.credential(query.agent), Dialogue(responses=body.responses)
+    return _view(request, request.platform.questions.answer(credential, body.state, dialogue, run_id=id))
+
+
+def _view(request: Request, run: Run) -> RunView:
+    return views.run(run, request.platform.links)

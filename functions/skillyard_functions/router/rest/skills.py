@@ -1,4 +1,4 @@
-"""The catalog."""
+"""REST routes for the catalog: skills, their versions, and the text for a system prompt."""
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -6,9 +6,10 @@ from typing_extensions import TypedDict
 from skillyard_core.domain.skills import Kind
 from skillyard_core.services import views
 from skillyard_core.services.views import SkillView
-from skillyard_functions.router.rest.operations import AsAgent, Ask, Items, Operations, Paged, items
+from skillyard_functions.router.http import Request, Routes
+from skillyard_functions.router.rest.models import AsAgent, Items, Paged, items
 
-operations = Operations()
+routes = Routes()
 
 
 class SkillsQuery(Paged, AsAgent):
@@ -20,38 +21,38 @@ class Prompt(TypedDict):
     text: str
 
 
-@operations.add("GET", "/v1/skills")
-def list_skills(ask: Ask, query: SkillsQuery) -> Items[SkillView]:
+@routes.add("GET", "/v1/skills")
+def list_skills(request: Request, query: SkillsQuery) -> Items[SkillView]:
     """The skills that this key may see: by name, or with `q` by relevance."""
-    page = ask.platform.catalog.page(ask.principal, query.paging, query=query.q.strip(), kind=query.kind)
+    page = request.platform.catalog.page(request.principal, query.paging, query=query.q.strip(), kind=query.kind)
     return items(page, views.skill)
 
 
-@operations.add("GET", "/v1/skills/{name}")
-def get_skill(ask: Ask, name: str, query: AsAgent) -> SkillView:
+@routes.add("GET", "/v1/skills/{name}")
+def get_skill(request: Request, name: str, query: AsAgent) -> SkillView:
     """A skill, and its state."""
-    return views.skill(ask.platform.catalog.get(ask.principal, name))
+    return views.skill(request.platform.catalog.get(request.principal, name))
 
 
-@operations.add("GET", "/v1/skills/{name}/versions")
-def list_versions(ask: Ask, name: str, query: Paged) -> Items[SkillView]:
+@routes.add("GET", "/v1/skills/{name}/versions")
+def list_versions(request: Request, name: str, query: Paged) -> Items[SkillView]:
     """Every version that was deployed, newest first."""
-    return items(ask.platform.catalog.versions(ask.principal, name, query.paging), views.version)
+    return items(request.platform.catalog.versions(request.principal, name, query.paging), views.version)
 
 
-@operations.add("POST", "/v1/skills/{name}/enable")
-def enable_skill(ask: Ask, name: str) -> SkillView:
+@routes.add("POST", "/v1/skills/{name}/enable")
+def enable_skill(request: Request, name: str) -> SkillView:
     """Let a skill be called again. 409 names a required secret that is missing."""
-    return views.skill(ask.platform.catalog.switch(ask.principal, name, enabled=True))
+    return views.skill(request.platform.catalog.switch(request.principal, name, enabled=True))
 
 
-@operations.add("POST", "/v1/skills/{name}/disable")
-def disable_skill(ask: Ask, name: str) -> SkillView:
+@routes.add("POST", "/v1/skills/{name}/disable")
+def disable_skill(request: Request, name: str) -> SkillView:
     """Stop calls to a skill. Deploys leave it disabled."""
-    return views.skill(ask.platform.catalog.switch(ask.principal, name, enabled=False))
+    return views.skill(request.platform.catalog.switch(request.principal, name, enabled=False))
 
 
-@operations.add("GET", "/v1/prompt")
-def get_prompt(ask: Ask, query: AsAgent) -> Prompt:
+@routes.add("GET", "/v1/prompt")
+def get_prompt(request: Request, query: AsAgent) -> Prompt:
     """For the model's system prompt: the caller's always-on skills, and the list of on-demand ones."""
-    return {"text": ask.platform.instructions.prompt(ask.principal)}
+    return {"text": request.platform.instructions.prompt(request.principal)}

@@ -1,4 +1,4 @@
-"""Taught skills across scopes, for admins. People reach their own through the built-ins."""
+"""REST routes for taught skills across scopes, for admins. People reach their own through the built-ins."""
 
 from typing import Annotated, Any
 
@@ -13,9 +13,10 @@ from skillyard_core.services.taught import views
 from skillyard_core.services.taught.administration import Place
 from skillyard_core.services.taught.transfers import MOST_ARRIVING, Arrival
 from skillyard_core.services.taught.views import HeadView, ScopeView, VersionView
-from skillyard_functions.router.rest.operations import AsAgent, Ask, Body, Items, Operations, Paged, items
+from skillyard_functions.router.http import Request, Routes
+from skillyard_functions.router.rest.models import AsAgent, Body, Items, Paged, items
 
-operations = Operations()
+routes = Routes()
 
 Moment = Annotated[AwareDatetime, Field(strict=False)]
 Number = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -98,48 +99,50 @@ class Imported(TypedDict):
     versions_added: int
 
 
-@operations.add("GET", "/v1/scopes")
-def list_scopes(ask: Ask, query: ScopesQuery) -> Items[ScopeView]:
+@routes.add("GET", "/v1/scopes")
+def list_scopes(request: Request, query: ScopesQuery) -> Items[ScopeView]:
     """Every scope that has held taught skills: in one namespace or one agent's, or else in all."""
-    namespace = query.namespace or (namespace_of(ask.principal.acting_agent()) if query.agent else None)
-    return items(ask.platform.taught.administration.scopes(ask.principal, query.paging, namespace), views.scope)
+    namespace = query.namespace or (namespace_of(request.principal.acting_agent()) if query.agent else None)
+    return items(request.platform.taught.administration.scopes(request.principal, query.paging, namespace), views.scope)
 
 
-@operations.add("GET", "/v1/scopes/skills")
-def list_scope_skills(ask: Ask, query: PagedInScope) -> ScopeSkills:
+@routes.add("GET", "/v1/scopes/skills")
+def list_scope_skills(request: Request, query: PagedInScope) -> ScopeSkills:
     """A scope's skills by name, without their text."""
-    shelf = ask.platform.taught.administration.shelf(ask.principal, query.place)
-    following = (head for head in shelf.heads if head.name > (query.cursor or ""))
+    stored = request.platform.taught.administration.shelf(request.principal, query.place)
+    following = (head for head in stored.heads if head.name > (query.cursor or ""))
     page = items(page_of(following, query.limit, lambda head: head.name), views.head)
-    return {**page, "damaged": list(shelf.catalog.damaged)}
+    return {**page, "damaged": list(stored.catalog.damaged)}
 
 
-@operations.add("PUT", "/v1/scopes/skills/{name}")
-def fill_scope(ask: Ask, name: str, query: InScope, body: TaughtText) -> dict[str, Any]:
+@routes.add("PUT", "/v1/scopes/skills/{name}")
+def fill_scope(request: Request, name: str, query: InScope, body: TaughtText) -> dict[str, Any]:
     """Save a skill in a read-only scope, and make it live. The answer is that of skills__create."""
-    return ask.platform.taught.administration.fill(ask.principal, query.place, Content(name=name, **body.model_dump()))
+    return request.platform.taught.administration.fill(
+        request.principal, query.place, Content(name=name, **body.model_dump())
+    )
 
 
-@operations.add("DELETE", "/v1/scopes/skills/{name}")
-def remove_from_scope(ask: Ask, name: str, query: InScope) -> None:
+@routes.add("DELETE", "/v1/scopes/skills/{name}")
+def remove_from_scope(request: Request, name: str, query: InScope) -> None:
     """Delete a skill of a read-only scope, with every version."""
-    ask.platform.taught.administration.remove(ask.principal, query.place, name)
+    request.platform.taught.administration.remove(request.principal, query.place, name)
 
 
-@operations.add("GET", "/v1/scopes/export")
-def export_versions(ask: Ask, query: HistoryQuery) -> Items[VersionView]:
+@routes.add("GET", "/v1/scopes/export")
+def export_versions(request: Request, query: HistoryQuery) -> Items[VersionView]:
     """A skill's versions with their text, oldest first. The audit log records each request."""
-    transfers, after = ask.platform.taught.transfers, int(query.cursor or 0)
-    return items(transfers.versions(ask.principal, query.place, query.id, after, query.limit), views.version)
+    transfers, after = request.platform.taught.transfers, int(query.cursor or 0)
+    return items(transfers.versions(request.principal, query.place, query.id, after, query.limit), views.version)
 
 
-@operations.add("POST", "/v1/scopes/import")
-def import_skill(ask: Ask, query: InNamespace, body: ImportedSkill) -> Imported:
+@routes.add("POST", "/v1/scopes/import")
+def import_skill(request: Request, query: InNamespace, body: ImportedSkill) -> Imported:
     """Bring in a skill with its id and history. What is here already is never replaced, so it can be repeated."""
     arrival = Arrival(
         scope=Scope(**body.scope.model_dump(), namespace=query.namespace or ""),
         versions=tuple(version.stored for version in body.versions),
         **body.model_dump(exclude={"scope", "versions"}),
     )
-    head, added = ask.platform.taught.transfers.receive(ask.principal, arrival)
+    head, added = request.platform.taught.transfers.receive(request.principal, arrival)
     return {"skill": views.head(head), "versions_added": added}

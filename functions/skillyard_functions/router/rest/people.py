@@ -1,4 +1,4 @@
-"""People and their keys."""
+"""REST routes for people and their keys."""
 
 from typing import Annotated, Any
 
@@ -8,9 +8,10 @@ from typing_extensions import TypedDict
 from skillyard_core.domain.keys import Grant, Key, KeyKind
 from skillyard_core.domain.people import REFERENCE_LENGTH, Person, Role
 from skillyard_core.services import views
-from skillyard_functions.router.rest.operations import Ask, Body, Items, Operations, Paged, items
+from skillyard_functions.router.http import Request, Routes
+from skillyard_functions.router.rest.models import Body, Items, Paged, items
 
-operations = Operations()
+routes = Routes()
 
 Reference = Annotated[str, Field(min_length=1, max_length=REFERENCE_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Email = Annotated[str, Field(max_length=320, pattern=r"^[^@\s]+@[^@\s]+$")]
@@ -71,20 +72,32 @@ class IssuedKey(KeyView):
     key: str
 
 
-@operations.add("GET", "/v1/people")
-def list_people(ask: Ask, query: Paged) -> Items[PersonView]:
+class Me(TypedDict):
+    kind: KeyKind
+    key_id: str
+    person: str | None
+    roles: list[Role]
+    agent: str | None
+    space: str | None
+    deployment: str
+    stage: str
+    agents: list[str]
+
+
+@routes.add("GET", "/v1/people")
+def list_people(request: Request, query: Paged) -> Items[PersonView]:
     """The directory, by id."""
-    return items(ask.platform.people.page(ask.principal, query.paging), _person)
+    return items(request.platform.people.page(request.principal, query.paging), _person)
 
 
-@operations.add("GET", "/v1/people/{id}")
-def get_person(ask: Ask, id: str) -> PersonView:
+@routes.add("GET", "/v1/people/{id}")
+def get_person(request: Request, id: str) -> PersonView:
     """A person."""
-    return _person(ask.platform.people.get(ask.principal, id))
+    return _person(request.platform.people.get(request.principal, id))
 
 
-@operations.add("PUT", "/v1/people/{id}")
-def put_person(ask: Ask, id: str, body: PersonDetails) -> PersonView:
+@routes.add("PUT", "/v1/people/{id}")
+def put_person(request: Request, id: str, body: PersonDetails) -> PersonView:
     """Create or replace a person. Disabling one ends their keys, sign-ins and pending runs."""
     person = Person(
         id=id,
@@ -96,33 +109,51 @@ def put_person(ask: Ask, id: str, body: PersonDetails) -> PersonView:
         attributes=body.attributes,
         disabled=body.disabled,
     )
-    return _person(ask.platform.people.put(ask.principal, person))
+    return _person(request.platform.people.put(request.principal, person))
 
 
-@operations.add("DELETE", "/v1/people/{id}")
-def delete_person(ask: Ask, id: str) -> None:
+@routes.add("DELETE", "/v1/people/{id}")
+def delete_person(request: Request, id: str) -> None:
     """Delete a person, with their keys and their personal skills. The last admin stays."""
-    ask.platform.people.delete(ask.principal, id)
+    request.platform.people.delete(request.principal, id)
 
 
-@operations.add("POST", "/v1/keys", status=201)
-def create_key(ask: Ask, body: NewKey) -> IssuedKey:
+@routes.add("POST", "/v1/keys", status=201)
+def create_key(request: Request, body: NewKey) -> IssuedKey:
     """Issue a key. This is the only time that it is shown."""
     grant = Grant(**body.model_dump(exclude={"roles"}), roles=tuple(dict.fromkeys(body.roles)))
-    key, token = ask.platform.keys.issue(ask.principal, grant)
+    key, token = request.platform.keys.issue(request.principal, grant)
     return {**_key(key), "key": token}
 
 
-@operations.add("GET", "/v1/keys")
-def list_keys(ask: Ask, query: Paged) -> Items[KeyView]:
+@routes.add("GET", "/v1/keys")
+def list_keys(request: Request, query: Paged) -> Items[KeyView]:
     """The keys that work."""
-    return items(ask.platform.keys.page(ask.principal, query.paging), _key)
+    return items(request.platform.keys.page(request.principal, query.paging), _key)
 
 
-@operations.add("DELETE", "/v1/keys/{id}")
-def revoke_key(ask: Ask, id: str) -> None:
+@routes.add("DELETE", "/v1/keys/{id}")
+def revoke_key(request: Request, id: str) -> None:
     """Revoke a key."""
-    ask.platform.keys.revoke(ask.principal, id)
+    request.platform.keys.revoke(request.principal, id)
+
+
+@routes.add("GET", "/v1/me")
+def get_me(request: Request) -> Me:
+    """Whom this key stands for."""
+    principal = request.principal
+    grant = principal.key.grant
+    return {
+        "kind": grant.kind,
+        "key_id": principal.key.id,
+        "person": principal.person_id,
+        "roles": list(principal.roles),
+        "agent": grant.agent,
+        "space": principal.space,
+        "deployment": request.platform.stores.names.stack,
+        "stage": principal.deployment.settings.stage,
+        "agents": [grant.agent] if grant.agent else list(principal.deployment.published.agents),
+    }
 
 
 def _person(person: Person) -> PersonView:

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from skillyard_functions.router.pages.legible import count_unseen, marked, spelled
-from skillyard_functions.router.pages.times import span
+from skillyard_functions.router.pages.formatting import span
+from skillyard_functions.router.pages.invisible import count_invisible, marked, spelled
 
 
 def test_every_control_and_format_character_is_shown():
@@ -21,7 +21,7 @@ def test_every_control_and_format_character_is_shown():
     ["two\r\nlines\tand a tab", "❤️ 👩‍👩‍👧 🏳️‍🌈 1️⃣", "می\u200cخواهم", "שלום, Zoë, 東京\u3000駅", "10\u00a0000\u202f€"],
 )
 def test_ordinary_writing_is_left_alone(text):
-    assert (marked(text), count_unseen(text)) == (text, 0)
+    assert (marked(text), count_invisible(text)) == (text, 0)
 
 
 @pytest.mark.parametrize(

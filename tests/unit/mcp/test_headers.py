@@ -2,14 +2,13 @@
 
 import pytest
 
-from skillyard_functions.router.mcp.mirrors import check_arguments
-from skillyard_functions.router.mcp.rpc import RpcError
+from skillyard_functions.router.mcp.protocol import RpcError, check_argument_headers
 
 SCHEMA = {"properties": {"open": True, "place": {"properties": {"zone": {"x-mcp-header": "Zone"}}}}}
 
 
 def check(value, header):
-    check_arguments(SCHEMA, {"place": {"zone": value}}, {} if header is None else {"mcp-param-zone": header})
+    check_argument_headers(SCHEMA, {"place": {"zone": value}}, {} if header is None else {"mcp-param-zone": header})
 
 
 @pytest.mark.parametrize(

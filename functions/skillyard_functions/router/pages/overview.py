@@ -1,10 +1,19 @@
-"""Activity as stacked bars, measured in percent so that the drawing fits any width."""
+"""The console's first page: what needs this person, and a chart of what agents have been doing."""
 
 from dataclasses import dataclass
 from itertools import count
 
+from skillyard_core.domain import limits
 from skillyard_core.domain.activity import Activity, Period, Tally
-from skillyard_functions.router.pages.times import Times
+from skillyard_core.domain.paging import Paging
+from skillyard_core.domain.skills import State
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.formatting import Times
+from skillyard_functions.router.pages.requests import PageRequest
+
+routes = Routes()
+
+_FEW = 5
 
 _LABEL_EVERY = {Period.DAY: 3, Period.WEEK: 1, Period.MONTH: 4}
 # One failure among thousands of calls still shows.
@@ -33,7 +42,28 @@ class Chart:
     bars: list[Bar]
 
 
+@routes.add("GET", "/console")
+def show_overview(request: PageRequest) -> Reply:
+    platform, principal = request.platform, request.principal
+    period = next((period for period in Period if period == request.asked("period")), Period.WEEK)
+    activity = platform.insights.activity(principal, period)
+    waiting = platform.approvals.list(principal, Paging(_FEW), status="pending")
+    entries = platform.catalog.page(principal, Paging(limits.MAX_PAGE_ITEMS)).items if principal.is_admin else []
+    servers = platform.servers.list(principal) if principal.is_admin else []
+    return request.show(
+        "console/overview.html",
+        activity=activity,
+        chart=chart_of(activity, request.times),
+        busiest=sorted(activity.skills.items(), key=lambda item: (-item[1].calls, item[0]))[:_FEW],
+        waiting=waiting,
+        names=platform.insights.names(waiting.items),
+        blocked=[entry.skill.name for entry in entries if entry.state is State.NEEDS_SECRETS],
+        ailing=[record.server.name for record in servers if record.health.reason],
+    )
+
+
 def chart_of(activity: Activity, times: Times) -> Chart:
+    """Lays activity out as stacked bars, measured in percent so that the drawing fits any width."""
     ceiling, every = _ceiling(max(tally.calls for tally in activity.steps.values())), _LABEL_EVERY[activity.period]
     bars = []
     for index, (start, tally) in enumerate(activity.steps.items()):
@@ -50,13 +80,13 @@ def chart_of(activity: Activity, times: Times) -> Chart:
 
 
 def _ceiling(highest: int) -> int:
-    """A round number whose half is whole."""
+    """Returns the top of the axis: a round number whose half is whole."""
     steps: tuple[int, ...] = (2, 4, 6, 8, 10, 12, 16)
     return next(step * int(10**power) for power in count() for step in steps if step * 10**power >= highest)
 
 
 def _segments(tally: Tally, ceiling: int) -> list[Segment]:
-    """Each run is in one segment, so that a bar is as high as its calls."""
+    """Splits a bar. Each run is in one segment, so that a bar is as high as its calls."""
     held = tally.held - tally.held_and_failed
     segments, top = [], 100.0
     for kind, runs in (("calls", tally.calls - held - tally.failed), ("held", held), ("failed", tally.failed)):

@@ -1,18 +1,32 @@
-"""One request as a method sees it: who asks, in which revision, and with which params."""
+"""What an MCP method is given: who asks, in which revision, with which params, and for which page of a list."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 from skillyard_core.bootstrap import Platform
+from skillyard_core.domain import limits
 from skillyard_core.domain.callers import Credential, Principal
 from skillyard_core.domain.errors import SkillyardError
-from skillyard_functions.router.mcp.revisions import LATEST
-from skillyard_functions.router.mcp.rpc import INVALID_PARAMS, Json, RpcError
+from skillyard_core.domain.paging import page_of
+from skillyard_functions.router.mcp.protocol import (
+    INVALID_PARAMS,
+    LATEST,
+    Json,
+    RpcError,
+)
+
+Group = tuple[str, list[Json]]  # items that stay on one page, under the key that orders them
+
+DEPLOYED_TTL_MS = 5_000
+TAUGHT_TTL_MS = 0  # what a person teaches applies from the next request
+
+_MARK = "after:"
 
 
-class Visitor:
-    """Whoever sent an HTTP request. They are looked up at most once, and not at all where the gate does it."""
+class Sender:
+    """Identifies whoever sent an HTTP request: at most once, and not at all where the gate does it."""
 
     def __init__(self, platform: Platform, credential: Credential) -> None:
         self.platform = platform
@@ -27,13 +41,15 @@ class Visitor:
 
     def identify(self) -> Principal:
         if isinstance(self._identified, SkillyardError):
-            raise RpcError.at_the_door(self._identified)
+            raise RpcError.of_http_request(self._identified)
         return self._identified
 
 
 @dataclass(frozen=True)
-class Exchange:
-    visitor: Visitor
+class McpRequest:
+    """One JSON-RPC request. A batch has several, with one sender."""
+
+    sender: Sender
     headers: Mapping[str, str]
     revision: str
     capabilities: Json
@@ -41,11 +57,11 @@ class Exchange:
 
     @property
     def platform(self) -> Platform:
-        return self.visitor.platform
+        return self.sender.platform
 
     @property
     def principal(self) -> Principal:
-        return self.visitor.identify()
+        return self.sender.identify()
 
     @property
     def modern(self) -> bool:
@@ -62,7 +78,7 @@ class Exchange:
         return value
 
     def mapping(self, *path: str) -> Json:
-        """Empty if it was left out."""
+        """Returns the object at this path in the params, which is empty if it was left out."""
         value = self._at(path)
         if not isinstance(value, dict | None):
             raise RpcError(INVALID_PARAMS, f"`params.{'.'.join(path)}` must be an object.")
@@ -74,3 +90,21 @@ class Exchange:
 
     def _at(self, path: tuple[str, ...]) -> object:
         return self.mapping(*path[:-1]).get(path[-1]) if path[:-1] else self.params.get(path[0])
+
+
+def _after(request: McpRequest) -> str:
+    """Reads the cursor. It names the last key that was sent, so a list that changes meanwhile repeats nothing."""
+    if request.params.get("cursor") in (None, ""):
+        return ""
+    cursor = request.text("cursor")
+    if not cursor.startswith(_MARK):
+        raise RpcError(INVALID_PARAMS, "This cursor is not one that this list gave out.")
+    return cursor.removeprefix(_MARK)
+
+
+def list_page(request: McpRequest, field: str, groups: Iterable[Group], ttl_ms: int) -> Json:
+    """Returns the page that is asked for. It is as large as a response allows, since some clients read only one."""
+    after = _after(request)
+    found = page_of((group for group in groups if group[0] > after), limits.MAX_PAGE_ITEMS, itemgetter(0))
+    more = {"nextCursor": _MARK + found.next_cursor} if found.next_cursor else {}
+    return {field: [item for _, items in found.items for item in items], **more, **request.cache_hints(ttl_ms)}

@@ -1,0 +1,80 @@
+"""Pages that administer a deployment: secrets, autonomy scores, MCP servers and the audit log."""
+
+from skillyard_core.domain.errors import InvalidInput
+from skillyard_core.domain.runs import Run
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.rendering import redirect
+from skillyard_functions.router.pages.requests import Form, PageRequest
+
+routes = Routes()
+
+
+@routes.add("GET", "/console/secrets")
+def list_secrets(request: PageRequest) -> Reply:
+    """Shows which secrets are missing, and a form that sets one. No page ever holds a value."""
+    page = request.platform.secrets.page(request.principal, request.paging)
+    request.prefill({"key": request.asked("key") or ""})
+    return request.show_list("console/secrets.html", page)
+
+
+@routes.add("POST", "/console/secrets")
+def put_secret(request: PageRequest) -> Reply:
+    form = request.form
+    value = form.typed.pop("value", "")
+    with form.attempt():
+        # A token is often pasted with a space or a line break. A file of several lines is kept as it is.
+        value = value if "\n" in value.strip() else value.strip()
+        request.platform.secrets.put(request.principal, form.get("key").strip(), value)
+        return redirect("/console/secrets?done=set")
+    return list_secrets(request)
+
+
+@routes.add("GET", "/console/autonomy")
+def show_autonomy(request: PageRequest) -> Reply:
+    """Shows the scores, and what a new one would let through or hold, before it is set."""
+    platform, principal, form = request.platform, request.principal, request.form
+    scores = platform.autonomy.get(principal)
+    request.prefill({"score": str(scores.score)} | request.query)
+    effects = score = None
+    if not form.faults and (request.asked("score") or request.asked("reset")):
+        with form.attempt():
+            score = _score(form)
+            effects = platform.insights.effects(principal, score, form.word("agent"))
+    today = platform.insights.present_effects(principal)
+    return request.show("console/autonomy.html", scores=scores, today=today, effects=effects, score=score)
+
+
+@routes.add("POST", "/console/autonomy")
+def set_autonomy(request: PageRequest) -> Reply:
+    with request.form.attempt():
+        request.platform.autonomy.set(request.principal, _score(request.form), request.form.word("agent"))
+        return redirect("/console/autonomy?done=set")
+    return show_autonomy(request)
+
+
+def _score(form: Form) -> int | None:
+    if form.word("reset"):
+        return None
+    if (form.word("score") or "") not in map(str, range(101)):
+        raise InvalidInput.of("score", "must be a whole number from 0 to 100")
+    return int(form.get("score"))
+
+
+@routes.add("GET", "/console/servers")
+def list_servers(request: PageRequest) -> Reply:
+    records = request.platform.servers.list(request.principal)
+    return request.show("console/servers.html", records=sorted(records, key=lambda r: r.health.condition == "healthy"))
+
+
+@routes.add("POST", "/console/servers")
+def sync_servers(request: PageRequest) -> Reply:
+    with request.form.attempt():
+        request.platform.servers.sync(request.principal, request.form.word("server"))
+        return redirect("/console/servers?done=checked")
+    return list_servers(request)
+
+
+@routes.add("GET", "/console/audit")
+def list_audit(request: PageRequest) -> Reply:
+    page = request.platform.runs.audit(request.principal, request.paging)
+    return request.show_list("console/audit.html", page, is_run=lambda record: isinstance(record, Run))

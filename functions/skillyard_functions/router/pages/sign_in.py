@@ -1,0 +1,146 @@
+"""Signs a browser in, with a key or by single sign-on, and out again."""
+
+import hmac
+import re
+from urllib.parse import quote, unquote
+
+from skillyard_core.bootstrap import Platform
+from skillyard_core.domain.callers import Credential
+from skillyard_core.domain.errors import InvalidInput, Unauthenticated
+from skillyard_core.domain.keys import key_id_of
+from skillyard_core.domain.oidc import Attempt
+from skillyard_core.domain.sessions import LIFETIME, SignIn
+from skillyard_functions.router.http import Reply, Request, Routes
+from skillyard_functions.router.pages.rendering import link, page_reply, redirect, render
+from skillyard_functions.router.pages.requests import Form, PageRequest
+
+routes = Routes()
+
+HOME = "/console"
+_OWN_PAGE = re.compile(r"/(approvals|console)([/?][!-~]{0,2000})?")
+
+_ATTEMPT_SECONDS = 900
+_ATTEMPT_COOKIE = re.compile(r"([0-9a-f]{64})\.(.*)")
+_NEXT_LENGTH = 1_024  # a browser drops a cookie that passes 4 KB
+
+
+def current(request: Request) -> SignIn | None:
+    """Returns the sign-in that the browser's cookie stands for, if it still holds."""
+    token = request.cookies.get(_cookie_name(request.platform))
+    return request.platform.sessions.resume(token) if token else None
+
+
+def redirect_to_sign_in(request: Request) -> Reply:
+    """Sends a browser to the sign-in, whether or not its page exists, so that a link tells its holder nothing."""
+    if request.method == "POST":  # back to the form, since what it sent cannot be sent again
+        path = "/".join(request.path.split("/")[:3])
+        return redirect(link("/sign-in", next=own_page(quote(path)), why="ended"))
+    return redirect(link("/sign-in", next=own_page(link(quote(request.path), **request.query))))
+
+
+@routes.add("GET", "/sign-in", public=True)
+def show_sign_in(request: Request) -> Reply:
+    if current(request):
+        return redirect(own_page(request.query.get("next")))
+    return _page(request, Form({"next": request.query.get("next", "")}))
+
+
+@routes.add("POST", "/sign-in", public=True)
+def sign_in_with_key(request: Request) -> Reply:
+    form = Form.of(request)
+    key = form.get("key").strip()
+    with form.attempt():
+        if key_id_of(key) is None:
+            raise InvalidInput.of("key", "This is not a whole key. A key starts with `sy_` and has 84 characters.")
+        try:
+            return _start_session(request, Credential.of(key), form.get("next"))
+        except Unauthenticated as refusal:
+            raise Unauthenticated(f"{refusal.message} Ask an admin for a new one.") from None
+    return _page(request, form)
+
+
+@routes.add("GET", "/sign-in/oidc", public=True)
+def to_issuer(request: Request) -> Reply:
+    form = Form({"next": request.query.get("next", "")})
+    with form.attempt():
+        return _begin_single_sign_on(request)
+    return _page(request, form)
+
+
+@routes.add("GET", "/sign-in/oidc/callback", public=True)
+def from_issuer(request: Request) -> Reply:
+    form = Form()
+    with form.attempt():
+        return _start_session(request, *_finish_single_sign_on(request))
+    return _page(request, form)
+
+
+def _start_session(request: Request, credential: Credential, destination: str | None) -> Reply:
+    """Starts a session and sets its cookie. Every way of signing in ends here."""
+    sign_in = request.platform.sessions.start(credential)
+    if earlier := request.cookies.get(_cookie_name(request.platform)):
+        request.platform.sessions.end(earlier)
+    return redirect(own_page(destination), _cookie(request.platform, sign_in.token, int(LIFETIME.total_seconds())))
+
+
+@routes.add("POST", "/sign-out")
+def sign_out(request: PageRequest) -> Reply:
+    request.platform.sessions.end(request.sign_in.token)
+    return redirect(link("/sign-in", why="left"), _cookie(request.platform, "", 0))
+
+
+def _page(request: Request, form: Form) -> Reply:
+    destination = own_page(form.get("next"))
+    issuer = link("/sign-in/oidc", next=destination) if request.platform.single_sign_on.offer() else None
+    html = render("sign_in.html", form=form, destination=destination, issuer=issuer, why=request.query.get("why"))
+    return page_reply(request, html, form.status)
+
+
+def own_page(asked: str | None) -> str:
+    """Returns the address if it is one of our pages, and else the console: never another site."""
+    return asked if asked and _OWN_PAGE.fullmatch(asked) else HOME
+
+
+def _cookie(platform: Platform, value: str, seconds: int) -> str:
+    # Lax, so that a link in a mail or a chat finds the person signed in.
+    secure = "; Secure" if _over_tls(platform) else ""
+    return f"{_cookie_name(platform)}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+
+
+def _cookie_name(platform: Platform) -> str:
+    # Every HTTP API of a region shares a parent domain. The prefix keeps the others from planting this cookie.
+    return "__Host-skillyard" if _over_tls(platform) else "skillyard"
+
+
+def _over_tls(platform: Platform) -> bool:
+    return platform.links.url.startswith("https:")
+
+
+def _begin_single_sign_on(request: Request) -> Reply:
+    """Sends the browser to the issuer. This is the code flow with PKCE, bound to one browser by a cookie."""
+    attempt, following = Attempt(), quote(request.query.get("next", ""), safe="")
+    location = request.platform.single_sign_on.begin(attempt)
+    name, secure = _attempt_cookie(request.platform)
+    value = f"{attempt.seed}.{following if len(following) <= _NEXT_LENGTH else ''}"
+    cookie = f"{name}={value}; Path=/; Max-Age={_ATTEMPT_SECONDS}; HttpOnly; SameSite=Lax{secure}"
+    return Reply(303, headers={"location": location, "referrer-policy": "no-referrer"}, cookies=(cookie,))
+
+
+def _finish_single_sign_on(request: Request) -> tuple[Credential, str]:
+    """Returns who signed in, and the `next` that they set out with, unchecked."""
+    kept = _ATTEMPT_COOKIE.fullmatch(request.cookies.get(_attempt_cookie(request.platform)[0], ""))
+    if kept is None or not hmac.compare_digest(
+        Attempt(kept[1]).state.encode(), request.query.get("state", "").encode()
+    ):
+        raise Unauthenticated("This sign-in began in another browser or tab, or too long ago. Sign in again.")
+    if "code" not in request.query:
+        error = request.query.get("error", "no code")[:80]
+        raise Unauthenticated(f"The sign-in service did not sign you in ({error}).")
+    return request.platform.single_sign_on.finish(Attempt(kept[1]), request.query["code"]), unquote(kept[2])
+
+
+def _attempt_cookie(platform: Platform) -> tuple[str, str]:
+    """Returns the cookie's name and flag. The prefix, for HTTPS only, keeps other hosts from planting one."""
+    if _over_tls(platform):
+        return "__Host-skillyard_attempt", "; Secure"
+    return "skillyard_attempt", ""

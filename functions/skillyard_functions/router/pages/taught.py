@@ -1,0 +1,103 @@
+"""Pages for a person's taught skills, each with its history; and for admins, every scope."""
+
+from datetime import datetime
+from typing import Any
+
+from skillyard.policies import Content
+from skillyard_core.domain.callers import Principal
+from skillyard_core.domain.errors import InvalidInput
+from skillyard_core.domain.paging import page_of
+from skillyard_core.domain.taught.cards import diff
+from skillyard_core.services.taught.policies import settings_of
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.rendering import link, redirect
+from skillyard_functions.router.pages.requests import PageRequest
+
+routes = Routes()
+
+
+@routes.add("GET", "/console/taught")
+def list_taught(request: PageRequest) -> Reply:
+    principal, browsing = _as_agent(request), request.platform.taught.browsing
+    scopes = browsing.scopes(principal)
+    chosen = request.asked("scope") or next(iter(scopes), None)
+    listed = browsing.list(principal, chosen) if chosen else None
+    return request.show(
+        "taught/skills.html", agent=principal.acting_agent(), scopes=scopes, chosen=chosen, listed=listed
+    )
+
+
+@routes.add("GET", "/console/taught/{name}")
+def show_taught(request: PageRequest, name: str) -> Reply:
+    """Shows one version. It is compared with the live one, and the live one with the one before it."""
+    principal, browsing = _as_agent(request), request.platform.taught.browsing
+    scope = _asked(request, "scope") or "personal"
+    skill = browsing.read(principal, scope, name, _number(request.asked("version"), "version"))
+    live = skill["live_version"]
+    base = live if live not in (None, skill["version"]) else skill["version"] - 1
+    before = browsing.content(principal, scope, name, base) if base else None
+    below = _number(request.paging.cursor, "cursor")
+    history = (each for each in reversed(skill["versions"]) if below is None or each["version"] < below)
+    return request.show_list(
+        "taught/skill.html",
+        page_of(history, request.paging.limit, lambda each: str(each["version"])),
+        skill=skill,
+        base=base,
+        moment=datetime.fromisoformat,
+        lines=diff(before, _content(skill)) if before else None,
+        scope=browsing.scope(principal, scope),
+        place={"agent": principal.acting_agent().name, "scope": scope},
+    )
+
+
+@routes.add("POST", "/console/taught/{name}/publish")
+@routes.add("POST", "/console/taught/{name}/set_mode")
+@routes.add("POST", "/console/taught/{name}/remove")
+def change_taught(request: PageRequest, name: str) -> Reply:
+    """Calls the built-in that the path names, so the change waits for the same approval as when an agent asks."""
+    form, action = request.form, request.segments[-1]
+    with form.attempt():
+        named = {"id": form.get("id"), "name": name}
+        inputs: dict[str, dict[str, Any]] = {
+            "publish": named | {"version": _number(form.word("version"), "version")},
+            "set_mode": named | {"mode": form.get("mode")},
+            "remove": {"skills": [named]},
+        }
+        tool, credential = settings_of(request.principal).tool(action), request.credential_for(form.word("agent"))
+        run = request.platform.calls.call(credential, tool, inputs[action] | {"scope": form.get("scope")})
+        if run.approval:
+            return redirect(f"/approvals/{run.id}")
+        if not (run.result and run.result["success"]):
+            return redirect(f"/console/runs/{run.id}")
+        page = "/console/taught" if action == "remove" else f"/console/taught/{run.result['data']['name']}"
+        return redirect(link(page, agent=form.word("agent"), scope=form.get("scope")))
+    return show_taught(request, name)
+
+
+@routes.add("GET", "/console/scopes")
+def list_scopes(request: PageRequest) -> Reply:
+    page = request.platform.taught.administration.scopes(request.principal, request.paging)
+    return request.show_list("taught/scopes.html", page)
+
+
+def _as_agent(request: PageRequest) -> Principal:
+    """Identifies this person as the agent whose taught skills are shown: by default, the first that can be taught."""
+    name = _asked(request, "agent")
+    if name is None:
+        agents = request.platform.stores.deployments.agents(request.principal.deployment.published.agents)
+        name = next((agent.name for agent in agents if agent.custom_skills), None)
+    return request.platform.access.identify(request.credential_for(name))
+
+
+def _asked(request: PageRequest, name: str) -> str | None:
+    return request.form.word(name) or request.asked(name)
+
+
+def _number(text: str | None, field: str) -> int | None:
+    if text is not None and not (text.isascii() and text.isdigit() and len(text) < 8):
+        raise InvalidInput.of(field, "must be the number of a version")
+    return None if text is None else int(text)
+
+
+def _content(skill: dict[str, Any]) -> Content:
+    return Content(**{part: skill[part] for part in ("name", "description", "instructions", "mode")})

@@ -1,0 +1,43 @@
+"""What the REST routes' queries, bodies and lists have in common."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from skillyard_core.domain import limits
+from skillyard_core.domain.paging import Page, Paging
+
+T = TypeVar("T")
+V = TypeVar("V")
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class AsAgent(Query):
+    agent: str | None = Field(None, description="The agent that a personal key acts as; by default the first")
+
+
+class Paged(Query):
+    limit: int = Field(limits.PAGE_ITEMS, ge=1, le=limits.MAX_PAGE_ITEMS)
+    cursor: str | None = Field(None, max_length=256, description="The `next_cursor` of the page before")
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(self.limit, self.cursor)
+
+
+class Items(TypedDict, Generic[V]):
+    items: list[V]
+    next_cursor: str | None
+
+
+def items(page: Page[T], view: Callable[[T], V]) -> Items[V]:
+    return {"items": [view(item) for item in page.items], "next_cursor": page.next_cursor}
