@@ -1,0 +1,2 @@
+def on_change(event):
+    """Having one gives the deployment a function for its policies."""

@@ -1,0 +1,1 @@
+"""It is bundled, and never started."""
