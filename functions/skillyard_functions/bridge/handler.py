@@ -12,7 +12,7 @@ from skillyard._runtime import LambdaContext
 from skillyard._secrets import Vault
 from skillyard_core.domain.bridge_wire import Call, Discover, Discovered, Reply
 from skillyard_functions.bridge.bridge import Bridge
-from skillyard_functions.bridge.journal import Journal
+from skillyard_functions.bridge.log import BridgeLog
 
 
 def handle(event: Call | Discover, context: LambdaContext) -> Reply | Discovered:
@@ -21,10 +21,10 @@ def handle(event: Call | Discover, context: LambdaContext) -> Reply | Discovered
 
 @cache
 def _bridge() -> Bridge:
-    journal = Journal(_write_line)
-    logging.basicConfig(handlers=[journal], level=logging.WARNING, force=True)
+    log = BridgeLog(_write_line)
+    logging.basicConfig(handlers=[log], level=logging.WARNING, force=True)
     vault = partial(Vault, os.environ[_wire.SECRET_PREFIX_VARIABLE])
-    bridge = Bridge(Path(os.environ["LAMBDA_TASK_ROOT"]), vault, journal)
+    bridge = Bridge(Path(os.environ["LAMBDA_TASK_ROOT"]), vault, log)
     atexit.register(bridge.close)
     return bridge
 

@@ -1,4 +1,4 @@
-"""A server's answer as the reply to a run: checked, without secrets, and within bounds."""
+"""Turns a server's answer into the reply to a run: checked, without secrets, and within bounds."""
 
 import json
 import secrets
@@ -14,7 +14,7 @@ from skillyard._json import NotJsonError, plain
 from skillyard._redaction import Redactor
 from skillyard_core.domain.bridge_wire import Asked, Reply
 from skillyard_core.domain.limits import MIB
-from skillyard_functions.bridge.link import Json
+from skillyard_functions.bridge.session import Json
 
 # A model does not read an image or a sound as text, so these have room of their own.
 MEDIA_CHARACTERS = MIB
@@ -24,12 +24,12 @@ _SHAPES: dict[str, type[BaseModel]] = {
     "resources/read": types.ReadResourceResult,
     "completion/complete": types.CompleteResult,
 }
-_ABOUT_THE_HOP = ("resultType", "_meta", "ttlMs", "cacheScope")
+_NOT_PASSED_ON = ("resultType", "_meta", "ttlMs", "cacheScope")
 
 
 def of_answer(method: str, answer: Json, redactor: Redactor) -> Reply:
     try:
-        shown = redactor.value(plain({key: value for key, value in answer.items() if key not in _ABOUT_THE_HOP}))
+        shown = redactor.value(plain({key: value for key, value in answer.items() if key not in _NOT_PASSED_ON}))
         if answer.get("resultType") == "input_required":
             return _asked(shown, answer.get("requestState"))
         if method == "tools/call" and "structuredContent" in shown:
@@ -59,7 +59,7 @@ def _done(result: Json) -> Reply:
 
 
 def _asked(shown: Json, state: str | None) -> Reply:
-    """The server's own state goes back to it untouched. No caller sees it."""
+    """Builds the reply for a question. The server's own state goes back to it untouched, and no caller sees it."""
     types.InputRequiredResult.model_validate(shown, by_name=False)
     if _size(shown) > RESULT_CHARACTERS:
         return failed("invalid_result", "The server asked for more input, in a question that is too long.")
@@ -80,7 +80,7 @@ def _of_tool(answer: Json) -> Json:
 
 
 def _within_bounds(blocks: list[Json]) -> list[Json]:
-    """Text is cut where the room ends. Half an image is of no use, so a note takes its place."""
+    """Cuts text where the room ends. Half an image is of no use, so a note takes its place."""
     kept, room, media_room = [], RESULT_CHARACTERS, MEDIA_CHARACTERS
     for block in blocks:
         if _is_media(block) and _size(block) <= media_room:

@@ -1,4 +1,4 @@
-"""A server's connection with the vault's values put in, and its fixed inputs."""
+"""Puts the vault's values into a server's address, headers, arguments, files and fixed inputs."""
 
 import json
 import re
@@ -16,14 +16,14 @@ _JSON_CREDENTIAL = re.compile(r'(?i)"[^"]*(?:token|secret|password|key)"\s*:\s*"
 
 
 class Settings:
-    """Two are equal unless a value was rotated in between."""
+    """A server's settings with their secrets filled in. Two are equal unless a value was rotated in between."""
 
     def __init__(self, connection: Connection, read: Callable[[str], str], redactor: Redactor) -> None:
         secret = set(connection["secret_keys"])
         self._values = {key: read(key) for key in sorted(secret.union(connection["setting_keys"]))}
         for key, value in self._values.items():
             if key in secret or not _ORDINARY.fullmatch(value):
-                for part in _telling_parts(value):
+                for part in _parts_to_redact(value):
                     redactor.add(part)
         self._fixed = connection["fixed_inputs"]
         self.url = self._url(connection["url"] or "")
@@ -36,10 +36,10 @@ class Settings:
         return isinstance(other, Settings) and self._values == other._values
 
     def fixed_inputs(self, is_text: Mapping[str, bool]) -> dict[str, Any]:
-        """The vault holds only text, so an input of another type is read from its JSON."""
+        """Returns the fixed inputs. The vault holds only text, so one of another type is read from its JSON."""
         inputs = {name: self._filled(self._fixed[name]) for name in is_text}
-        spelled = [name for name, value in inputs.items() if isinstance(value, str) and not is_text[name]]
-        return inputs | {name: _unspelled(inputs[name]) for name in spelled}
+        as_json = [name for name, value in inputs.items() if isinstance(value, str) and not is_text[name]]
+        return inputs | {name: _json_or_text(inputs[name]) for name in as_json}
 
     def _url(self, url: str) -> str:
         address, mark, query = url.partition("?")
@@ -57,16 +57,16 @@ class Settings:
         return self._text(value) if isinstance(value, str) else value
 
 
-def _telling_parts(value: str) -> Iterator[str]:
-    """A server repeats the token without its `Bearer`, or one field of a credentials file."""
+def _parts_to_redact(value: str) -> Iterator[str]:
+    """Yields a secret and the parts that a server may repeat: a token without `Bearer`, or one field of a file."""
     yield value
     if found := _SCHEME.fullmatch(value.strip()):
         yield found[1]
     for field in _JSON_CREDENTIAL.findall(value):
-        yield str(_unspelled(f'"{field}"'))
+        yield str(_json_or_text(f'"{field}"'))
 
 
-def _unspelled(text: str) -> Any:
+def _json_or_text(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:

@@ -12,7 +12,7 @@ import pytest
 
 from skillyard._secrets import Vault
 from skillyard_functions.bridge.bridge import Bridge
-from skillyard_functions.bridge.journal import Journal
+from skillyard_functions.bridge.log import BridgeLog
 from skillyard_infra.bundling.machines import Machine
 from skillyard_infra.bundling.servers import bridge_archive
 from tests.api.yard import ok
@@ -44,7 +44,7 @@ def _bridge(_module_yard):
     built = bridge_archive(server, yard.deploy().bridges["up"], Machine.host(), SimpleNamespace(unzipped_bytes=0))
     with zipfile.ZipFile(built.path) as archive:
         archive.extractall(root)
-    bridge = Bridge(root, partial(Vault, "unused/"), Journal(print))
+    bridge = Bridge(root, partial(Vault, "unused/"), BridgeLog(print))
     with ThreadPoolExecutor(1) as thread:
         function = yard.platform.stores.names.bridge_function("up")
         yard.functions[function] = lambda event: thread.submit(bridge.handle, event, 60).result()

@@ -1,9 +1,9 @@
-"""One connection to a server, which outlasts an invocation. It sends each request once, and never again."""
+"""Keeps one session with a server from one invocation to the next. It sends each request once, and never again."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
 
 import mcp_types as types
 from mcp import ClientSession, MCPError
@@ -18,28 +18,19 @@ from mcp.shared.inbound import (
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from pydantic import ValidationError
 
-from skillyard_functions.bridge.failures import Lost, Unreachable
+from skillyard_functions.bridge.settings import Settings
+from skillyard_functions.bridge.transports import HttpTransport, Lost, Transport, Unreachable
 
 Json = dict[str, Any]
 
 _CLIENT = {"name": "skillyard", "version": "1"}
 _CLOSE_SECONDS = 3
 
-
-class Transport(Protocol):
-    def streams(self) -> AbstractAsyncContextManager[Any]: ...
-
-    def begin(self) -> None:
-        """A request is about to be sent."""
-
-    def fault(self, error: Exception) -> Unreachable | Lost | None:
-        """What an error says of the last request, unless it is the server's own answer."""
-
-    def last_words(self) -> str: ...
+_PING_SECONDS = 5
 
 
-class Link:
-    """The SDK shakes hands. Requests go out beneath its models, which would fail a page for one odd entry."""
+class Session:
+    """An MCP session. The SDK shakes hands, but requests bypass its models, which fail a page for one odd entry."""
 
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
@@ -47,7 +38,7 @@ class Link:
         self._holder: asyncio.Task[None] | None = None
 
     async def open(self, *, probe: bool) -> None:
-        """With `probe` it offers the newest revision first. Raises `Unreachable` or `Lost`."""
+        """Connects, and with `probe` offers the newest revision first. Raises `Unreachable` or `Lost`."""
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._holder = holder = asyncio.create_task(self._hold(ready, probe))
         await asyncio.wait([ready, holder], return_when=asyncio.FIRST_COMPLETED)
@@ -59,20 +50,20 @@ class Link:
 
     @property
     def revision(self) -> str:
-        return self._session.protocol_version or ""
+        return self._sdk.protocol_version or ""
 
     @property
     def modern(self) -> bool:
-        return self._session.discover_result is not None
+        return self._sdk.discover_result is not None
 
     @property
     def capabilities(self) -> types.ServerCapabilities:
-        return self._session.server_capabilities or types.ServerCapabilities()
+        return self._sdk.server_capabilities or types.ServerCapabilities()
 
     async def request(
         self, method: str, params: Json, *, capabilities: Json | None = None, headers: Mapping[str, str] | None = None
     ) -> Json:
-        """Raises `MCPError` for the server's own refusal. If this is cancelled, the server is told so."""
+        """Sends a request, and raises `MCPError` if the server refuses. If it is cancelled, the server is told."""
         sent = {MCP_PROTOCOL_VERSION_HEADER: self.revision}
         if self.modern:
             meta = {
@@ -90,7 +81,7 @@ class Link:
             raise self.transport.fault(error) or error from None
 
     async def answers(self, seconds: float) -> bool:
-        """Whether it lives, and still knows this session. Nothing could notice otherwise while Lambda was frozen."""
+        """Asks whether the server lives and still knows this session, which a frozen Lambda could not notice."""
         try:
             async with asyncio.timeout(seconds):
                 await self.request("server/discover" if self.modern else "ping", {})
@@ -103,17 +94,17 @@ class Link:
     async def close(self) -> None:
         if holder := self._holder:
             self._closing.set()
-            if not hasattr(self, "_session"):
+            if not hasattr(self, "_sdk"):
                 holder.cancel()
             await asyncio.wait([holder], timeout=_CLOSE_SECONDS)
             holder.cancel()
             await asyncio.gather(holder, return_exceptions=True)
 
     async def _hold(self, ready: asyncio.Future[None], probe: bool) -> None:
-        """The SDK's contexts must be left by the task that entered them, so one task does nothing else."""
+        """Holds the connection open. The SDK's contexts must be left by the task that entered them."""
         async with self._connected() as session:
             await _shake_hands(session, probe)
-            self._session = session
+            self._sdk = session
             ready.set_result(None)
             await self._closing.wait()
 
@@ -152,3 +143,52 @@ def _first(error: BaseException | None) -> Exception:
 
 def _said(error: Exception) -> str:
     return "its answer is malformed." if isinstance(error, ValidationError) else str(error) or type(error).__name__
+
+
+class SessionKeeper:
+    """Keeps a warm bridge's session, and replaces one that has died or whose secrets were rotated."""
+
+    def __init__(self, transport: Callable[[Settings], Transport]) -> None:
+        self._transport = transport
+        self._session: Session | None = None
+        self._settings: Settings | None = None
+        self._probe = True
+
+    async def get(self, settings: Settings) -> Session:
+        """Returns a session that works. It is tried first, since a call cannot be sent a second time."""
+        session, unchanged, self._settings = self._session, settings == self._settings, settings
+        if session and unchanged and (_is_stateless(session) or await session.answers(_PING_SECONDS)):
+            return session
+        try:
+            return await self._open(settings, probe=self._probe)
+        except Lost:
+            if not self._probe:
+                raise
+        # Some older servers die of a method that they do not know.
+        session = await self._open(settings, probe=False)
+        self._probe = session.modern
+        return session
+
+    async def abandon_request(self) -> str:
+        """Closes the session once the cancellation is out, since a frozen bridge would never send it."""
+        if self._session:
+            await self._session.answers(1)
+        return await self.close()
+
+    async def close(self) -> str:
+        """Closes the session, and returns what a stdio server printed last, as a sentence to add to a reason."""
+        session, self._session = self._session, None
+        if session is None:
+            return ""
+        await session.close()
+        return session.transport.last_output()
+
+    async def _open(self, settings: Settings, *, probe: bool) -> Session:
+        await self.close()
+        self._session = Session(self._transport(settings))
+        await self._session.open(probe=probe)
+        return self._session
+
+
+def _is_stateless(session: Session) -> bool:
+    return session.modern and isinstance(session.transport, HttpTransport)

@@ -7,8 +7,8 @@ from skillyard._log import Logger
 from skillyard._redaction import Redactor
 
 
-class Journal(logging.Handler):
-    """Also takes what the SDK logs."""
+class BridgeLog(logging.Handler):
+    """Gives each invocation a logger that redacts, and passes what the SDK logs through it too."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         super().__init__()
@@ -17,8 +17,8 @@ class Journal(logging.Handler):
         self.begin("", "")
 
     def begin(self, server: str, run_id: str) -> None:
-        self.log = Logger(self._write, self.redactor, skill=server, run_id=run_id)
+        self.logger = Logger(self._write, self.redactor, skill=server, run_id=run_id)
 
     def emit(self, record: logging.LogRecord) -> None:
         # Without the exception: Pydantic's quote the two ends of a value, and half a secret cannot be recognised.
-        self.log.warning(record.getMessage())
+        self.logger.warning(record.getMessage())

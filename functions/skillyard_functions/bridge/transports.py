@@ -1,0 +1,202 @@
+"""Reaches a server over stdio or Streamable HTTP, and tells from a failure whether a tool may have begun its work."""
+
+import asyncio
+import os
+import re
+import sys
+import tempfile
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Protocol, TextIO
+
+import httpx2
+import mcp
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from skillyard._runtime.output import Output
+from skillyard_core.domain.bridge_wire import PROJECT_FOLDER, VENDOR_FOLDER, Program
+from skillyard_core.domain.limits import MIB
+from skillyard_core.domain.spelling import shorten
+from skillyard_functions.bridge.log import BridgeLog
+from skillyard_functions.bridge.settings import Settings
+
+# Without these, Lambda's own Python finds neither its libraries nor its certificates.
+_FROM_THE_RUNTIME = ("LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "TZ")
+_A_CAUSE = re.compile(r"(?i)error|exception|fatal|required|missing")
+_PIPE_BYTES = 65_536
+
+_CONNECT_SECONDS = 8
+_EVENT_BYTES = 32 * MIB  # the SDK's default would fail a large result, which should be cut instead
+_UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError)
+
+
+class Unreachable(Exception):
+    """The request never reached a tool. The text is a sentence about the server."""
+
+
+class Lost(Exception):
+    """The request was sent, and no answer came. The text is a sentence about the server."""
+
+
+class Transport(Protocol):
+    def streams(self) -> AbstractAsyncContextManager[Any]: ...
+
+    def begin(self) -> None:
+        """Forgets the last request, since another is about to be sent."""
+
+    def fault(self, error: Exception) -> Unreachable | Lost | None:
+        """Tells what an error means for the last request. It is None for the server's own answer."""
+
+    def last_output(self) -> str: ...
+
+
+class StdioTransport:
+    """Runs a server as a child process, with few of the bridge's variables, and logs what it prints."""
+
+    def __init__(self, root: Path, program: Program, settings: Settings, log: BridgeLog) -> None:
+        self._root = root
+        self._program = program
+        self._settings = settings
+        self._log = log
+        self._last_lines: deque[str] = deque(maxlen=30)
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        with (
+            tempfile.TemporaryDirectory(prefix="server-", ignore_cleanup_errors=True) as home,
+            self._stderr_pipe() as pipe,
+        ):
+            self._fill_home(Path(home))
+            command, *args = self._command()
+            start = StdioServerParameters(command=command, args=args, env=self._environment(home), cwd=home)
+            async with stdio_client(start, errlog=pipe) as streams:
+                yield streams
+
+    def begin(self) -> None:
+        self._last_lines.clear()
+
+    def fault(self, error: Exception) -> Unreachable | Lost | None:
+        if isinstance(error, ConnectionClosedError):
+            return Lost("Its process ended.")
+        return Unreachable(f"Its process could not be started: {error}.") if isinstance(error, OSError) else None
+
+    def last_output(self) -> str:
+        """Quotes the printed line that most likely names the cause of a failure."""
+        line = next(filter(_A_CAUSE.search, reversed(self._last_lines)), None) or "".join(list(self._last_lines)[-1:])
+        return f" It printed: {shorten(line.strip(), 300)}" if line else ""
+
+    def _command(self) -> list[str]:
+        kind, target, args = self._program["kind"], self._program["target"], self._settings.args
+        if kind == "node":
+            return [str(self._root / self._program["node"]), str(self._root / target), *args]
+        target = str(self._root / target) if kind == "python-script" else target
+        return [sys.executable, "-S", "-P", str(Path(__file__).with_name("launch.py")), self._packages(), target, *args]
+
+    def _packages(self) -> str:
+        """Names the server's packages. A script that lists none gets the bridge's own, and so the MCP SDK."""
+        vendored = self._root / VENDOR_FOLDER
+        return str(vendored if vendored.is_dir() else Path(mcp.__file__).parents[1])
+
+    def _environment(self, home: str) -> dict[str, str]:
+        runtime = {name: os.environ[name] for name in _FROM_THE_RUNTIME if name in os.environ}
+        path = os.pathsep.join([str(Path(self._command()[0]).parent), os.defpath])
+        return {**runtime, "HOME": home, "TMPDIR": home, "PATH": path, "LANG": "C.UTF-8", **self._settings.env}
+
+    def _fill_home(self, home: Path) -> None:
+        """Fills its home, which is also its working folder, so that a path from the project's root works there."""
+        for entry in self._root.glob(f"{PROJECT_FOLDER}/*"):
+            (home / entry.name).symlink_to(entry)
+        for name, content in self._settings.files.items():
+            path = home / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            path.write_bytes(content.encode())
+
+    @contextmanager
+    def _stderr_pipe(self) -> Iterator[TextIO]:
+        """Opens a pipe for its standard error. The event loop reads it, so no thread has to."""
+        loop, output = asyncio.get_running_loop(), Output(self._log.redactor, self._log_line)
+        ours, theirs = os.pipe()
+        os.set_blocking(ours, False)
+
+        def read() -> None:
+            with suppress(BlockingIOError):
+                output.feed(os.read(ours, _PIPE_BYTES))
+
+        loop.add_reader(ours, read)
+        try:
+            with os.fdopen(theirs, "w") as pipe:
+                yield pipe
+        finally:
+            loop.remove_reader(ours)
+            read()
+            output.finish()
+            os.close(ours)
+
+    def _log_line(self, line: str) -> None:
+        self._last_lines.append(line)
+        self._log.logger.info(line)
+
+
+class HttpTransport:
+    """Reaches a server over Streamable HTTP. No message repeats the address, which is the bridge's alone."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._response: httpx2.Response | None = None
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        url, headers = self._settings.url, self._settings.headers
+        if unfit := [name for name, value in headers.items() if not (value.isascii() and value.isprintable())]:
+            raise Unreachable(f"The secret in its header {unfit[0]} holds a line break or a letter outside ASCII.")
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        async with (
+            httpx2.AsyncClient(
+                headers=headers, timeout=timeout, event_hooks={"response": [self._keep_response]}
+            ) as http,
+            streamable_http_client(
+                url, http_client=http, max_sse_event_size=_EVENT_BYTES, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+    def begin(self) -> None:
+        self._response = None
+
+    def fault(self, error: Exception) -> Unreachable | Lost | None:
+        """Tells what an error means for the last request. It is None for the server's own answer."""
+        response, cause = self._response, error.__cause__ or error
+        if response is None and isinstance(cause, _UNSENT):
+            return Unreachable(f"It cannot be reached ({type(cause).__name__}: {str(cause) or 'no answer'}).")
+        if isinstance(error, ConnectionClosedError):
+            return Lost("The connection to it broke.")
+        if response is None:
+            return None
+        answered = f"It answered HTTP {response.status_code}."
+        if response.status_code == 401:
+            return Unreachable(f"{answered} Check the credentials in its headers.")
+        if response.is_success or _carries_rpc_error(response):
+            return None
+        if response.status_code in (404, 405) or response.is_redirect:
+            return Unreachable(f"{answered} Check that its url is a Streamable HTTP endpoint.")
+        return Lost(answered)
+
+    def last_output(self) -> str:
+        return ""
+
+    async def _keep_response(self, response: httpx2.Response) -> None:
+        """Keeps the response, whose status the SDK hides. A bridge has only one request under way at a time."""
+        if response.request.method == "POST":
+            self._response = response
+
+
+def _carries_rpc_error(response: httpx2.Response) -> bool:
+    try:
+        return "jsonrpc" in response.json()
+    except (httpx2.StreamError, ValueError, TypeError):
+        return False
