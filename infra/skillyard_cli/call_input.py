@@ -33,11 +33,11 @@ _WANTED = {
 }
 
 
-def whole(source: str) -> dict[str, Any]:
-    """The object that --input names: JSON itself, `@FILE`, or `-` for standard input."""
-    value = _parsed("--input", _bytes(source))
+def whole(source: str, option: str = "--input") -> dict[str, Any]:
+    """Reads the object that an option names: JSON itself, `@FILE`, or `-` for standard input."""
+    value = _parsed(option, _bytes(source))
     if not isinstance(value, dict):
-        raise InvalidInput.of("--input", 'must be a JSON object, such as {"query": "ada"}')
+        raise InvalidInput.of(option, 'must be a JSON object, such as {"query": "ada"}')
     return value
 
 

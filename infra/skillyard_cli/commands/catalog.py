@@ -95,7 +95,10 @@ def _describe(skill: "Skill") -> None:
             "Source": skill["source"],
         }
     )
-    schema = skill["input_schema"]
+    describe_inputs(skill["input_schema"])
+
+
+def describe_inputs(schema: dict[str, Any]) -> None:
     if inputs := schema.get("properties"):
         output.say()
         output.fields({name: _input(form, name in schema.get("required", ())) for name, form in inputs.items()})

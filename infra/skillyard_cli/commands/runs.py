@@ -1,22 +1,22 @@
 """`skillyard call` and `runs`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from skillyard_cli import connections, output
-from skillyard_cli.commands.catalog import Name
+from skillyard_cli.commands.catalog import Name, describe_inputs
 from skillyard_cli.options import Agent, AsJson, Cursor, Limit, Stage, group
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.domain.errors import FieldError, InvalidInput, SkillyardError
 
 if TYPE_CHECKING:
-    from skillyard.client import Client, Result, Run
+    from skillyard.client import Client, Question, Result, Run
 
 RunId = Annotated[str, typer.Argument(help="The run's id.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Stay until the run has ended.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Stay until the run has ended, or asks a question.")]
 
-app = group("runs", "List, show and cancel runs.")
+app = group("runs", "List, show and cancel runs, and answer their questions.")
 
 
 def call(
@@ -73,15 +73,48 @@ def show(id: RunId, wait: Wait = False, stage: Stage = None, as_json: AsJson = F
 
 
 @app.command()
+def answer(
+    id: RunId,
+    pairs: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The form's fields, as `call` takes them.")
+    ] = None,
+    decline: Annotated[bool, typer.Option("--decline", help="Refuse to fill in the form.")] = False,
+    responses: Annotated[
+        str | None, typer.Option(help="For any other question: MCP's inputResponses as JSON, @FILE, or -.")
+    ] = None,
+    wait: Wait = False,
+    stage: Stage = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer what an MCP server asked in the middle of your call."""
+    from skillyard_cli import call_input
+
+    if sum([bool(pairs), decline, responses is not None]) > 1:
+        raise SkillyardError("Give only one of KEY=VALUE, --decline and --responses.")
+    connection = connections.chosen(stage)
+    run = connection.client().runs.get(id)
+    question = run["input_required"]
+    if question is None:
+        raise SkillyardError(f"{id} waits for no answer: its status is {run['status']}.")
+    if responses is None:
+        given = _form_responses(question, pairs or [], decline=decline)
+    else:
+        given = call_input.whole(responses, "--responses")
+    client = connection.client(agent=run["caller"]["agent"])  # an admin answers as the agent that they called as
+    run = client.runs.answer(id, question["state"], given)
+    report(awaited(client, run) if wait else run, as_json=as_json)
+
+
+@app.command()
 def cancel(id: RunId, stage: Stage = None, as_json: AsJson = False) -> None:
     """End a run that has not started."""
     output.answer(connections.client(stage).runs.cancel(id), f"{id} is cancelled.", as_json=as_json)
 
 
 def awaited(client: "Client", run: "Run") -> "Run":
-    if run["result"] is not None:
+    if run["result"] is not None or run["input_required"]:
         return run
-    output.note(f"{_standing(run)} (Ctrl-C stops waiting, not the run.)")
+    output.note(f"{_progress(run)} (Ctrl-C stops waiting, not the run.)")
     return client.runs.wait(run["id"])
 
 
@@ -90,8 +123,11 @@ def report(run: "Run", *, as_json: bool) -> None:
     result = run["result"]
     if as_json:
         output.print_json(run)
+    elif run["input_required"]:
+        output.say(_progress(run))
+        _describe_question(run["id"], run["input_required"])
     elif result is None:
-        output.say(_standing(run))
+        output.say(_progress(run))
         output.note(f"To follow it: skillyard runs show {run['id']} --wait")
     elif result["success"]:
         output.say(_data(run, result))
@@ -132,6 +168,9 @@ def describe(run: "Run") -> None:
     if result:
         shown |= {"Result": _data(run, result)} if result["success"] else {"Error": result.get("error")}
     output.fields(shown)
+    if run["input_required"]:
+        output.say()
+        _describe_question(run["id"], run["input_required"])
 
 
 def caller(run: "Run") -> str:
@@ -142,12 +181,58 @@ def _row(run: "Run") -> Sequence[object]:
     return run["id"], output.when(run["created_at"]), run["skill"], run["status"], caller(run)
 
 
-def _standing(run: "Run") -> str:
+def _progress(run: "Run") -> str:
     if run["status"] == "pending_approval" and run["approval"]:
         return f"{run['id']} waits for approval: {run['approval']['url']}"
     if run["status"] == "input_required":
-        return f"{run['id']} waits for an answer to its MCP server's question, which --json shows."
+        return f"{run['id']} waits for an answer to its MCP server's question."
     return f"{run['id']} is running."
+
+
+def _describe_question(id: str, question: "Question") -> None:
+    form, until = _only_form(question), output.when(question["expires_at"])
+    if form:
+        output.fields({"It asks": form["message"], "Until": until})
+        describe_inputs(form["requestedSchema"])
+        how = " KEY=VALUE..., or --decline"
+    elif question["requests"]:
+        output.fields({"It asks": output.readable_json(question["requests"]), "Until": until})
+        how = " --responses JSON"
+    else:
+        output.fields({"It asks": "Only to be called again.", "Until": until})
+        how = ""
+    output.note(f"To answer: skillyard runs answer {id}{how}")
+
+
+def _only_form(question: "Question") -> dict[str, Any] | None:
+    """Returns the form's params, if the question is one form and nothing else."""
+    requests = list(question["requests"].values())
+    return requests[0]["params"] if len(requests) == 1 and "requestedSchema" in _elicitation(requests[0]) else None
+
+
+def _elicitation(request: dict[str, Any]) -> dict[str, Any]:
+    """Returns the params of a request that is put to a person, and nothing for any other."""
+    return request["params"] if request.get("method") == "elicitation/create" else {}
+
+
+def _form_responses(question: "Question", pairs: list[str], *, decline: bool) -> dict[str, Any]:
+    """Builds the responses from the command line. A slip is refused here, since a question can be answered once."""
+    from skillyard_cli import call_input
+
+    requests, form = question["requests"], _only_form(question)
+    if decline and all(map(_elicitation, requests.values())):
+        return {key: {"action": "decline"} for key in requests}
+    if not (requests or pairs):
+        return {}
+    if form is None:
+        raise SkillyardError("This question is not one form. Answer it with --responses.")
+    schema = form["requestedSchema"]
+    content, known = call_input.from_pairs(pairs, schema), schema.get("properties", {})
+    faults = [FieldError(name, "is not in the form") for name in content if name not in known]
+    faults += [FieldError(name, "is required") for name in schema.get("required", ()) if name not in content]
+    if faults:
+        raise InvalidInput(faults)
+    return {key: {"action": "accept", "content": content} for key in requests}
 
 
 def _data(run: "Run", result: "Result") -> str:

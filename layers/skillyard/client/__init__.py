@@ -1,9 +1,7 @@
 """A client for a deployment's REST API. Answers are the API's own JSON, as typed dictionaries."""
 
 from skillyard.client._client import Client
-from skillyard.client._errors import ApiError, ClientError, Unreachable
-from skillyard.client._paging import Listing, Page
-from skillyard.client._servers import Server
+from skillyard.client._http import ApiError, ClientError, Listing, Page, Unreachable
 from skillyard.client._shapes import (
     Approval,
     AuditRecord,
@@ -11,10 +9,13 @@ from skillyard.client._shapes import (
     Key,
     Me,
     Person,
+    Question,
     Result,
+    ReviewedRun,
     Run,
     Scores,
     Secret,
+    Server,
     Skill,
 )
 
@@ -30,7 +31,9 @@ __all__ = [
     "Me",
     "Page",
     "Person",
+    "Question",
     "Result",
+    "ReviewedRun",
     "Run",
     "Scores",
     "Secret",

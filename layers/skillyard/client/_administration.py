@@ -1,12 +1,11 @@
-"""Secrets, people, keys and autonomy. All need an admin's personal key."""
+"""Secrets, people, keys, autonomy and MCP servers. All need an admin's personal key."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, cast
 
-from skillyard.client._http import Resource, given
-from skillyard.client._paging import Listing
-from skillyard.client._shapes import IssuedKey, Key, Person, Scores, Secret
+from skillyard.client._http import Listing, Resource, given
+from skillyard.client._shapes import IssuedKey, Key, Person, Scores, Secret, Server
 
 
 class Secrets(Resource):
@@ -84,3 +83,14 @@ class Autonomy(Resource):
     def reset(self, *, agent: str | None = None) -> Scores:
         """Lets the files decide again."""
         return cast(Scores, self._api.request("DELETE", "autonomy", query={"agent": agent}))
+
+
+class Servers(Resource):
+    def sync(self, name: str | None = None) -> list[Server]:
+        """Asks one server, or all, for their tools now. One that does not answer keeps those it had."""
+        path = ("servers", "sync") if name is None else ("servers", name, "sync")
+        return cast(list[Server], self._api.request("POST", *path)["items"])
+
+    def list(self) -> list[Server]:
+        """As each was last seen."""
+        return cast(list[Server], self._api.request("GET", "servers")["items"])

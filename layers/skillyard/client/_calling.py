@@ -2,23 +2,18 @@
 
 import math
 import time
-from typing import Literal, cast
+from collections.abc import Mapping
+from typing import Any, Literal, cast
 
-from skillyard.client._errors import ApiError, Unreachable
-from skillyard.client._http import Api, Resource, given
-from skillyard.client._paging import Listing
-from skillyard.client._shapes import Run, Skill
+from skillyard.client._http import AgentResource, ApiError, Listing, Resource, Unreachable, given
+from skillyard.client._shapes import ReviewedRun, Run, Skill
 
 _LONGEST_POLL = 25
 _RETRY_PAUSES = (0.5, 1, 2, 4, 8)
 _UNDER_WAY = ("pending_approval", "running")
 
 
-class Skills(Resource):
-    def __init__(self, api: Api, agent: str | None) -> None:
-        super().__init__(api)
-        self._agent = agent
-
+class Skills(AgentResource):
     def list(self, *, kind: str | None = None) -> Listing[Skill]:
         """By name. An admin gets every skill, and an agent those that it may use."""
         return Listing(self._api, "skills", kind=kind, agent=self._agent)
@@ -41,7 +36,7 @@ class Skills(Resource):
         return cast(Skill, self._api.request("POST", "skills", name, "disable"))
 
 
-class Runs(Resource):
+class Runs(AgentResource):
     def list(self, *, skill: str | None = None, status: str | None = None) -> Listing[Run]:
         """Newest first."""
         return Listing(self._api, "runs", skill=skill, status=status)
@@ -50,7 +45,7 @@ class Runs(Resource):
         return self._poll(id, None)
 
     def wait(self, id: str, *, timeout: float | None = None) -> Run:
-        """The run once it has ended or needs input, or as it stands after about `timeout` seconds.
+        """Returns the run once it has ended or asks a question, or as it stands after about `timeout` seconds.
 
         An approval can take a day, so this outlasts a short break in the network or the service.
         """
@@ -69,6 +64,14 @@ class Runs(Resource):
                 return run
             pauses = iter(_RETRY_PAUSES)
 
+    def answer(self, id: str, state: str, responses: Mapping[str, Mapping[str, Any]]) -> Run:
+        """Answers the question in a run's `input_required`. The run goes on, and may ask again.
+
+        `state` is that question's, and serves once. `responses` are MCP's `inputResponses`, under its requests' keys.
+        """
+        body = {"state": state, "responses": {key: dict(response) for key, response in responses.items()}}
+        return cast(Run, self._api.request("POST", "runs", id, "input", query={"agent": self._agent}, body=body))
+
     def cancel(self, id: str) -> Run:
         """Only a run that has not started can be cancelled."""
         return cast(Run, self._api.request("POST", "runs", id, "cancel"))
@@ -84,8 +87,8 @@ class Approvals(Resource):
         """Those that this person may decide. With no status, past ones too."""
         return Listing(self._api, "approvals", status=status)
 
-    def get(self, id: str) -> Run:
-        return cast(Run, self._api.request("GET", "approvals", id))
+    def get(self, id: str) -> ReviewedRun:
+        return cast(ReviewedRun, self._api.request("GET", "approvals", id))
 
     def approve(self, id: str, *, reason: str | None = None) -> Run:
         return self._decide(id, "approve", reason)

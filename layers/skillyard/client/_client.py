@@ -6,12 +6,9 @@ from typing import Any, Self, cast
 
 import httpx
 
-from skillyard.client._administration import Autonomy, Keys, People, Secrets
+from skillyard.client._administration import Autonomy, Keys, People, Secrets, Servers
 from skillyard.client._calling import Approvals, Runs, Skills
-from skillyard.client._errors import ClientError
-from skillyard.client._http import Api, given
-from skillyard.client._paging import Listing
-from skillyard.client._servers import Servers
+from skillyard.client._http import Api, ClientError, Listing, given
 from skillyard.client._shapes import AuditRecord, Me, Run
 from skillyard.client._taught import Taught
 
@@ -41,7 +38,7 @@ class Client:
         self._agent = agent
         self.url = self._api.url
         self.skills = Skills(self._api, agent)
-        self.runs = Runs(self._api)
+        self.runs = Runs(self._api, agent)
         self.approvals = Approvals(self._api)
         self.secrets = Secrets(self._api)
         self.servers = Servers(self._api)
@@ -51,7 +48,7 @@ class Client:
         self.taught = Taught(self._api, agent)
 
     def call(self, name: str, input: Mapping[str, Any] | None = None, *, idempotency_key: str | None = None) -> Run:
-        """The run has no `result` yet if it waits for approval or is slow: see `runs.wait`."""
+        """Calls a skill. The run has no `result` yet if it is slow, or waits for approval or an answer: see `runs`."""
         body = given(input=dict(input or {}), agent=self._agent)
         headers = {"Idempotency-Key": idempotency_key}
         return cast(Run, self._api.request("POST", "skills", name, "runs", body=body, headers=headers))

@@ -1,18 +1,45 @@
-"""One request to the API, with whatever can go wrong as one of the client's errors."""
+"""Sends requests to the API, follows its pages, and turns whatever goes wrong into one of the client's errors.
+
+A skill's own failure is not an error: it is a finished run.
+"""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Generic, TypedDict, TypeVar
 from urllib.parse import quote
 
 import httpx
-
-from skillyard.client._errors import ApiError, ClientError, Unreachable
 
 # The API answers within 30 s. The rest is for a slow network.
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+T = TypeVar("T")
+
+_ITEMS_A_REQUEST = 200
+
+
+class ClientError(Exception):
+    """Raised as it is when a request could not be made, so that nothing was sent."""
+
+
+class Unreachable(ClientError):
+    """No answer came from Skillyard. If `sent`, the request may still have taken effect."""
+
+    def __init__(self, message: str, sent: bool = True) -> None:
+        super().__init__(message)
+        self.sent = sent
+
+
+class ApiError(ClientError):
+    """Skillyard refused. `code` is stable, and `fields` says what is wrong with each part of a bad input."""
+
+    def __init__(self, message: str, status: int = 0, code: str = "", fields: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.fields = dict(fields or {})
 
 
 class Api:
@@ -38,7 +65,7 @@ class Api:
         body: Mapping[str, Any] | None = None,
         headers: Mapping[str, str | None] | None = None,
     ) -> Any:
-        """`path` is the segments after /v1. A None in the query or the headers is left out. Nothing is sent twice."""
+        """Sends one request, once. `path` is the segments after /v1. A None in the query or headers is left out."""
         try:
             request = self._http.build_request(
                 method,
@@ -82,6 +109,14 @@ class Resource:
         self._api = api
 
 
+class AgentResource(Resource):
+    """Routes that an admin's key uses as one of the agents."""
+
+    def __init__(self, api: Api, agent: str | None) -> None:
+        super().__init__(api)
+        self._agent = agent
+
+
 def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -104,9 +139,42 @@ def _segment(name: str) -> str:
 
 
 def _headers(values: Mapping[str, str | None]) -> dict[bytes, bytes]:
-    """Checked here, because the library's own complaint would quote the key."""
+    """Checks and encodes headers. The library's own complaint would quote the key."""
     present = given(**values)
     for name, value in present.items():
         if not value or not value.isprintable() or value != value.strip():
             raise ClientError(f"The value for the header {name} must be one line of text, with no space at its ends.")
     return {name.encode(): value.encode() for name, value in present.items()}
+
+
+class Page(TypedDict, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class Listing(Generic[T]):
+    """Iterate over it for every item. It asks for nothing until then, and for no page before it is needed."""
+
+    def __init__(self, api: Api, *path: str, **query: str | None) -> None:
+        self._api, self._path, self._query = api, path, query
+
+    def __iter__(self) -> Iterator[T]:
+        page = self._request(_ITEMS_A_REQUEST, None)
+        yield from page["items"]
+        while page["next_cursor"]:
+            page = self._request(_ITEMS_A_REQUEST, page["next_cursor"])
+            yield from page["items"]
+
+    def page(self, limit: int, cursor: str | None = None) -> Page[T]:
+        """The next `limit` items. Unlike one of the API's own pages, it is short only at the end of the list."""
+        items: list[T] = []
+        while True:
+            page = self._request(min(limit - len(items), _ITEMS_A_REQUEST), cursor)
+            items += page["items"]
+            cursor = page["next_cursor"]
+            if not cursor or len(items) >= limit:
+                return {"items": items, "next_cursor": cursor}
+
+    def _request(self, limit: int, cursor: str | None) -> Page[T]:
+        page: Page[T] = self._api.request("GET", *self._path, query={**self._query, "limit": limit, "cursor": cursor})
+        return page

@@ -71,6 +71,14 @@ class RunCaller(TypedDict):
     space: str | None
 
 
+class Question(TypedDict):
+    """What an MCP server asks in the middle of a call. `runs.answer` takes the answer."""
+
+    requests: dict[str, Any]  # MCP's `inputRequests`
+    state: str
+    expires_at: str
+
+
 class Run(TypedDict):
     id: str
     skill: str
@@ -79,11 +87,49 @@ class Run(TypedDict):
     status: Status
     result: Result | None  # None until the run has ended
     approval: Approval | None
+    input_required: Question | None
     caller: RunCaller
     input: dict[str, Any]
     created_at: str
     started_at: str | None
     finished_at: str | None
+
+
+class TaughtScope(TypedDict):
+    namespace: str
+    key: str
+    name: str
+    label: str
+    shared: bool
+    read_only: bool
+    load_prefix: str | None
+    owner: str | None
+
+
+class ChangedSkill(TypedDict):
+    id: str | None
+    name: str
+    version: int
+    mode: Literal["always", "on-demand", "deferred"]
+    checksum: str
+    live_version: int | None
+    latest_version: int
+    warnings: list[str]
+    description: str | None  # these three are None once the text is no longer kept
+    instructions: str | None
+    diff: str | None
+
+
+class TaughtChange(TypedDict):
+    action: Literal["create", "publish", "rollback", "set_mode", "remove"]
+    scope: TaughtScope
+    skills: list[ChangedSkill]
+
+
+class ReviewedRun(Run):
+    """A run as its approver sees it."""
+
+    change: TaughtChange | None
 
 
 class Me(TypedDict):
@@ -123,6 +169,7 @@ class Key(TypedDict):
     space: str | None
     delegate: bool
     roles: list[Role]
+    sign_in: str | None  # the identity, where the key stands for single sign-on
     created_at: str
     expires_at: str | None
 
@@ -140,10 +187,30 @@ class Scores(Score):
     agents: dict[str, Score]
 
 
+class Actor(TypedDict):
+    person: str | None
+    agent: str | None
+    space: str | None
+    key_id: str | None
+
+
 class AuditRecord(TypedDict):
     id: str
     at: str
     action: str
     target: str
-    actor: dict[str, str | None]
+    actor: Actor
     details: dict[str, Any]
+
+
+class Server(TypedDict):
+    name: str
+    transport: Literal["http", "stdio"]
+    status: Literal["healthy", "unhealthy", "needs_secrets", "unknown"]
+    reason: str | None
+    missing_secrets: list[str]
+    skills: list[str]
+    notes: list[str]
+    protocol_version: str | None
+    checked_at: str | None
+    healthy_at: str | None

@@ -3,18 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skillyard.client._http import Api, Resource
-from skillyard.client._paging import Listing
+from skillyard.client._http import AgentResource, Listing
 
 Json = dict[str, Any]
 
 
-class Taught(Resource):
+class Taught(AgentResource):
     """`key` is a scope's. Without a `namespace`, it is in that of the client's agent."""
-
-    def __init__(self, api: Api, agent: str | None) -> None:
-        super().__init__(api)
-        self._agent = agent
 
     def scopes(self, *, namespace: str | None = None) -> Listing[Json]:
         """With neither a namespace nor an agent, those of every namespace."""

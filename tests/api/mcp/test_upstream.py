@@ -1,25 +1,16 @@
 """What passes between a client and an upstream server: content, questions, prompts, resources and completion."""
 
 import json
-import zipfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
 
 import mcp_types
 import pytest
 
-from skillyard._secrets import Vault
-from skillyard_functions.bridge.bridge import Bridge
-from skillyard_functions.bridge.log import BridgeLog
-from skillyard_infra.bundling.machines import Machine
-from skillyard_infra.bundling.servers import bridge_archive
+from tests.api.bridge import SERVER, real_bridge
 from tests.api.yard import ok
 from tests.mcp_clients import LATEST, REVISIONS, WITH_TASKS, Wire, fault, official, words
 
 MORE_FILES = {
-    "servers/fixture.py": (Path(__file__).parents[2] / "e2e/project/servers/conformance/server.py").read_text(),
+    "servers/fixture.py": SERVER,
     "config/skills.yaml": """\
 mcp_servers:
   - {name: up, command: python, args: [servers/fixture.py], prefix: "", action_risk: none, expose: [prompts, resources]}
@@ -38,21 +29,8 @@ ADA = {"user_name": {"action": "accept", "content": {"name": "Ada"}}}
 
 @pytest.fixture(scope="module", autouse=True)
 def _bridge(_module_yard):
-    """The real bridge and a real child. Its event loop gets a thread, apart from the client's."""
-    yard, (server,) = _module_yard, _module_yard.release.servers
-    root = yard.project / ".bridge"
-    built = bridge_archive(server, yard.deploy().bridges["up"], Machine.host(), SimpleNamespace(unzipped_bytes=0))
-    with zipfile.ZipFile(built.path) as archive:
-        archive.extractall(root)
-    bridge = Bridge(root, partial(Vault, "unused/"), BridgeLog(print))
-    with ThreadPoolExecutor(1) as thread:
-        function = yard.platform.stores.names.bridge_function("up")
-        yard.functions[function] = lambda event: thread.submit(bridge.handle, event, 60).result()
-        yard.platform.servers.publish([server])
-        yard.platform.servers.discover_due()
-        yard.clock.advance(5)
+    with real_bridge(_module_yard):
         yield
-        thread.submit(bridge.close).result()
 
 
 @pytest.fixture
