@@ -1,0 +1,206 @@
+"""A real upgrade: a release is built from git's history, deployed and used, and today's code is deployed over it."""
+
+import json
+import shutil
+from hashlib import sha256
+from types import SimpleNamespace
+
+import pytest
+
+from tests.api.yard import code_skill, ok, refusal
+from tests.e2e.stack import OVERLAY, REPOSITORY, Stack, eventually
+from tests.formats.large import large_project
+from tests.infra.projects import write
+from tests.installation.installations import PINS, Installation, copy_commit, copy_working_tree, run, wheel_of
+from tests.stored.test_formats import as_known
+from tests.teaching import Teacher, data
+
+# Each stored format, and a released commit that writes it. To add a format, add its row.
+RELEASES = [
+    (1, "c70eafe"),
+]
+
+MAIL = {"to": "ada@example.com", "subject": "Hello", "body": "Hello, Ada."}
+SECRET = "kept through the upgrade"
+SECRET_READER = """
+from hashlib import sha256
+from skillyard import ok
+
+def execute(ctx):
+    return ok({"hash": sha256(ctx.secret("token").encode()).hexdigest(), "long": "x" * 150_000})
+"""
+READ = (
+    "me skills?kind=code skills/greet/versions runs approvals people keys secrets autonomy "
+    "scopes scopes/skills?key=person:ana"
+)
+
+
+@pytest.fixture(scope="module")
+def todays_wheel(tmp_path_factory):
+    """One of its messages is changed, so that a test can tell whose code answers."""
+    source = copy_working_tree(tmp_path_factory.mktemp("today"))
+    for pattern, old, new in [
+        ("pyproject.toml", '\nversion = "', '\nversion = "1!'),
+        ("layers/**/*.py", "An admin can enable it.", "Upgraded."),
+    ]:
+        [path] = (path for path in source.glob(pattern) if old in path.read_text())
+        path.write_text(path.read_text().replace(old, new))
+    return wheel_of(source, source / "dist")
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda row: f"format-{row[0]}")
+def upgraded(request, todays_wheel, tmp_path_factory):
+    """The stack once it is upgraded, and what was kept from before."""
+    (format, commit), folder = request.param, tmp_path_factory.mktemp("upgrade")
+    source = copy_commit(commit, tmp_path_factory.mktemp(commit))
+    installed = Installation(folder, wheel_of(source, folder), source / PINS)
+    write(installed.project, large_project() | code_skill("read-secret", handler=SECRET_READER, secrets=["token"]))
+    for name in ("tally", "tally-held"):
+        shutil.copytree(OVERLAY / "skills" / name, installed.project / "skills" / name)
+    with Stack(installed.project, command=installed.bin / "skillyard") as dev:
+        before = use(dev, folder)
+        assert stored_formats(dev) == {format}
+        assert dev.stop() == 0
+        installed.install(todays_wheel)
+        dev.start()
+        before.answers_now = answers(dev)  # before any test adds to them
+        yield dev, before
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def dev(upgraded):
+    return upgraded[0]
+
+
+@pytest.fixture
+def before(upgraded):
+    return upgraded[1]
+
+
+def use(dev, folder):
+    """Does what a team does with a deployment. Every release in RELEASES must understand these requests."""
+    before = SimpleNamespace(access=(dev.url, dev.admin_key, dev.agent_key), folder=folder)
+    before.ana = ana = Teacher(dev, "ana", emails=["ana@example.com"], identities=["chat:ana"], attributes={"floor": 3})
+    before.approver = dev.client(dev.key(person=dev.person("lee", roles=["approver"])))
+    revoked = ok(dev.admin.post("/v1/keys", json={"person": "lee"}))
+    ok(dev.admin.delete(f"/v1/keys/{revoked['id']}"))
+    before.revoked = dev.client(revoked["key"])
+    before.browser = dev.client()
+    before.browser.post("/sign-in", data={"key": dev.admin_key})
+
+    for key in ("token", "slack_bot_token"):
+        ok(dev.admin.put(f"/v1/secrets/{key}", json={"value": SECRET}))
+    ok(dev.admin.post("/v1/skills/greet/disable"))
+    ok(dev.admin.put("/v1/autonomy", json={"score": 65, "agent": "assistant"}))
+    tone = ana.save("tone", "Be brief.", mode="always")
+    ana.save("tone", "Be kind.", mode="always")
+    ana.save("expenses", "Keep the receipts.")
+
+    before.long = dev.finished(dev.call("read-secret"))
+    before.once = dev.finished(tally(dev, "tally", folder / "once", headers={"Idempotency-Key": "once"}))
+    for verdict, status in (("approve", "succeeded"), ("deny", "denied")):
+        decided = tally(dev, "tally-held", folder / verdict)
+        ok(dev.admin.post(f"/v1/approvals/{decided['id']}/decision", json={"decision": verdict, "reason": "Because."}))
+        assert dev.finished(decided)["status"] == status
+
+    before.waiting = tally(dev, "tally-held", folder / "waiting")
+    before.mail, before.publish = dev.call("send-email", MAIL), ana.publish(tone, 2)
+    assert {each["status"] for each in (before.waiting, before.mail, before.publish)} == {"pending_approval"}
+    before.answers = answers(dev)
+    return before
+
+
+def tally(dev, skill, file, **options):
+    return dev.call(skill, {"file": str(file)}, **options)
+
+
+def answers(dev):
+    return {path: ok(dev.admin.get(f"/v1/{path}")) for path in (*READ.split(), "audit?limit=1000")}
+
+
+def stored_formats(dev):
+    dynamodb = dev.aws("dynamodb")
+    items = (item for table in dynamodb.list_tables()["TableNames"] for item in dynamodb.scan(TableName=table)["Items"])
+    return {int(item["format"]["N"]) for item in items if "format" in item}
+
+
+def no_workflow_is_running_for(dev, waited):
+    machines = dev.aws("stepfunctions")
+    [machine] = machines.list_state_machines()["stateMachines"]
+    executions = machines.list_executions(stateMachineArn=machine["stateMachineArn"])["executions"]
+    states = [each["status"] for each in executions if waited["id"] in each["name"]]
+    return states and "RUNNING" not in states
+
+
+def test_todays_code_answers_and_a_disabled_skill_stays_so(dev):
+    assert dev.agent.post("/v1/skills/greet/runs", json={}).json()["detail"] == "`greet` is disabled. Upgraded."
+
+
+def test_the_address_the_keys_and_a_sign_in_work_and_a_revoked_key_does_not(dev, before):
+    assert (dev.url, dev.admin_key, dev.agent_key) == before.access
+    for client in (before.ana.own, before.ana.agent, before.approver):
+        ok(client.get("/v1/me"))
+    assert before.browser.get("/console/people/ana").status_code == 200
+    assert refusal(before.revoked.get("/v1/me")) == (401, "unauthenticated")
+
+
+def test_everything_reads_as_it_did(dev, before):
+    for path, then in before.answers.items():
+        now = before.answers_now[path]
+        assert then.get("items") != [], path
+        if path.startswith("audit"):  # the deploy may add records of its own
+            now = now | {"items": now["items"][-len(then["items"]) :]}
+        assert as_known(now, then) == then, path
+    assert as_known(dev.finished(before.long), before.long) == before.long
+
+
+def test_every_run_opens_in_the_console(before):
+    for each in before.answers["runs"]["items"]:
+        assert before.browser.get(f"/console/runs/{each['id']}").status_code == 200, json.dumps(each)
+
+
+def test_a_skill_reads_the_secret(dev):
+    assert data(dev.finished(dev.call("read-secret")))["hash"] == sha256(SECRET.encode()).hexdigest()
+
+
+def test_an_idempotency_key_is_remembered(dev, before):
+    again = tally(dev, "tally", before.folder / "once", headers={"Idempotency-Key": "once"})
+    assert (before.folder / "once").read_text().split() == [before.once["id"]] == [again["id"]]
+
+
+def test_taught_skills_apply_and_a_waiting_change_is_published(before):
+    ana = before.ana
+    assert "Be brief." in ana.prompt()
+    assert "expenses" in ana.skills()
+    assert "Keep the receipts." in json.dumps(ana.do("read", name="expenses"))
+    assert ana.approved(before.publish)["status"] == "succeeded"
+    assert "Be kind." in ana.prompt()
+
+
+def test_a_waiting_call_is_approved_and_runs_exactly_once(dev, before):
+    waiting, executions = before.waiting, before.folder / "waiting"
+    decision = f"/v1/approvals/{waiting['id']}/decision"
+    assert not executions.exists()
+
+    ok(before.approver.post(decision, json={"decision": "approve"}))
+
+    assert dev.finished(waiting)["status"] == "succeeded"
+    assert refusal(before.approver.post(decision, json={"decision": "approve"})) == (409, "already_decided")
+    eventually(lambda: no_workflow_is_running_for(dev, waiting))
+    assert executions.read_text().split() == [waiting["id"]]
+
+
+def test_a_waiting_call_of_the_starter_project_is_approved_by_command(dev, before):
+    assert dev.cli("approve", before.mail["id"], "--yes").returncode == 0
+    assert dev.finished(before.mail)["status"] == "succeeded"
+
+
+def test_every_format_before_todays_has_a_release(dev):
+    assert set(range(1, max(stored_formats(dev)))) <= {format for format, _ in RELEASES}
+
+
+def test_a_shallow_clone_is_told_what_it_lacks(tmp_path):
+    run("git", "clone", "--depth=1", "--no-checkout", REPOSITORY.as_uri(), tmp_path / "clone")
+    with pytest.raises(AssertionError, match="git fetch --unshallow"):
+        copy_commit(RELEASES[0][1], tmp_path, tmp_path / "clone")
