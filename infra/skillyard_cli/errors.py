@@ -1,9 +1,10 @@
-"""Whatever stopped a command, as one line that ends with the mend."""
+"""Words whatever stopped a command as one line, which ends with what to do about it."""
 
 import typer
 
 from skillyard_core.domain.errors import SkillyardError
 
+# By the error's code. One whose own message names a command, such as `needs_secrets`, is not here.
 _MENDS = {
     "unauthenticated": "Check SKILLYARD_KEY, or run `skillyard connect` with another key or with --issue-admin.",
     "skill_not_found": "`skillyard search WORDS` finds skills.",
@@ -14,12 +15,11 @@ _MENDS = {
     "secret_not_found": "`skillyard secrets` lists them.",
     "agent_not_found": "`skillyard autonomy` lists the agents.",
     "skill_disabled": "An admin can run `skillyard enable NAME`.",
-    "needs_secrets": "An admin can run `skillyard secrets set KEY`.",
 }
 
 
 def explained(error: Exception) -> str | None:
-    """None for a fault of our own, which deserves its traceback."""
+    """Returns the line, or None for a fault of our own, which deserves its traceback."""
     if isinstance(error, SkillyardError):
         return error.message
     if isinstance(error, typer.TyperException):
@@ -35,7 +35,7 @@ def _from_the_client(error: Exception) -> str | None:
 
     if isinstance(error, ApiError):
         said = _sentence(" ".join(str(error).splitlines()))
-        return said if "`skillyard " in said else f"{said} {_MENDS.get(error.code, '')}".strip()
+        return f"{said} {_MENDS.get(error.code, '')}".strip()
     if isinstance(error, Unreachable) and error.sent:
         return f"{error} The request may have taken effect: look at `skillyard runs` or `audit` before you repeat it."
     if isinstance(error, Unreachable):

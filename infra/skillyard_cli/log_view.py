@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import cast, get_args
 
-from skillyard.client import Client, Skill
+from skillyard.client import Client
 from skillyard_cli import connections, output, stages
 from skillyard_cli.aws.account import aws_errors
 from skillyard_cli.aws.deployment import Deployment
@@ -34,14 +34,14 @@ def show(of: str, stage: str | None, since: datetime | None, *, follow: bool, as
             raise SkillyardError("A run's log is printed whole. Use --follow and --since with a skill's name.")
         lines = _of_run(deployment, connections.client(stage), of)
     else:
-        function = function or _deployed_function(deployment.names, connections.client(stage).skills.get(of))
+        function = function or deployed_function(deployment.names, connections.client(stage), of)
         lines = ((of, event) for event in deployment.logs(function, since or datetime.now(UTC) - _USUAL_SPAN, follow))
     if not sum(_print(source, event, as_json) for source, event in lines):
         output.note("Nothing was logged in that time.")
 
 
 def _connection(stage: str | None) -> Connection | None:
-    """Logs are wanted most when nothing answers, so they need no key."""
+    """Returns the connection if there is one. Logs are wanted most when nothing answers, so they need no key."""
     try:
         return connections.chosen(stage)
     except NotConnected:
@@ -61,12 +61,15 @@ def _function(names: Names, name: str) -> str | None:
     return names.platform_function(cast(PlatformFunction, name)) if name in get_args(PlatformFunction) else None
 
 
-def _deployed_function(names: Names, skill: Skill) -> str:
-    if skill["kind"] == "code":
-        return names.skill_function(skill["name"])
-    if server := skill.get("server"):
-        return names.bridge_function(str(server))
-    raise SkillyardError(f"{skill['name']} runs in the router, and has no log of its own. See `skillyard logs router`.")
+def deployed_function(names: Names, client: Client, skill: str) -> str:
+    """Asks the deployment which function runs a skill: its own, or its MCP server's bridge."""
+    kind = client.skills.get(skill)["kind"]
+    if kind == "code":
+        return names.skill_function(skill)
+    for server in client.servers.list() if kind == "mcp" else ():
+        if skill in server["skills"]:
+            return names.bridge_function(server["name"])
+    raise SkillyardError(f"{skill} runs in the router, and has no log of its own. See `skillyard logs router`.")
 
 
 def _of_run(deployment: Deployment, client: Client, id: str) -> Iterator[_Line]:
@@ -75,7 +78,7 @@ def _of_run(deployment: Deployment, client: Client, id: str) -> Iterator[_Line]:
     if run["kind"] == "code":
         functions[run["skill"]] = names.skill_function(run["skill"])
     elif run["kind"] == "mcp":
-        functions[run["skill"]] = _deployed_function(names, client.skills.get(run["skill"]))
+        functions[run["skill"]] = deployed_function(names, client, run["skill"])
     start = datetime.fromisoformat(run["created_at"]) - _SLACK
     end = (datetime.fromisoformat(run["finished_at"]) if run["finished_at"] else datetime.now(UTC)) + _SLACK
     found = (_mentions(deployment, source, function, run["id"], start, end) for source, function in functions.items())
@@ -85,7 +88,7 @@ def _of_run(deployment: Deployment, client: Client, id: str) -> Iterator[_Line]:
 def _mentions(
     deployment: Deployment, source: str, function: str, id: str, start: datetime, end: datetime
 ) -> Iterator[_Line]:
-    """CloudWatch does the sifting, since a busy router logs far more than is worth downloading."""
+    """Yields the lines that mention a run. CloudWatch sifts, since a busy router logs too much to download."""
     window = {"startTime": int(start.timestamp() * 1000), "endTime": int(end.timestamp() * 1000)}
     with aws_errors():
         pages = deployment.account.client("logs").get_paginator("filter_log_events")

@@ -12,21 +12,16 @@ from typer.core import TyperGroup
 from skillyard_cli import output
 from skillyard_cli.commands import (
     approvals,
-    audit,
     autonomy,
     catalog,
-    check,
     connect,
     deploy,
-    dev,
-    doctor,
     keys,
-    logs,
+    operating,
     people,
+    project,
     runs,
-    scaffold,
     secrets,
-    servers,
     taught,
     taught_stores,
 )
@@ -35,13 +30,13 @@ from skillyard_cli.errors import explained
 _Command = Callable[..., None] | typer.Typer
 
 _SECTIONS: dict[str, list[_Command]] = {
-    "Build": [scaffold.init, scaffold.new, check.check, dev.dev],
+    "Build": [project.init, project.new, project.check, project.dev],
     "Deploy": [deploy.deploy, deploy.diff, deploy.destroy, connect.connect, connect.mcp_config],
     "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
     "Decide": [approvals.app, approvals.approve, approvals.deny],
     "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, autonomy.app],
-    "Operate": [doctor.doctor, servers.sync, logs.logs, audit.audit],
+    "Operate": [operating.doctor, operating.sync, operating.logs, operating.audit],
 }
 
 
@@ -69,7 +64,7 @@ for _command in chain.from_iterable(_SECTIONS.values()):
         app.add_typer(_command)
     else:
         app.command(_name(_command))(_command)
-app.command(hidden=True)(scaffold.cdk_app)
+app.command(hidden=True)(project.cdk_app)
 
 
 def _print_version(asked: bool) -> None:
@@ -88,7 +83,7 @@ def _options(
 
 
 def run(arguments: Sequence[str]) -> int:
-    """The exit status: 1 for a refusal or a failure, 2 for a mistyped command, 130 after Ctrl-C."""
+    """Runs a command and returns its exit status: 1 for a refusal or a failure, 2 if mistyped, 130 after Ctrl-C."""
     try:
         return int(app(list(arguments) or ["--help"], prog_name="skillyard", standalone_mode=False) or 0)
     except typer.Abort:

@@ -1,9 +1,13 @@
-"""The options that many commands share, and groups of commands."""
+"""The options that many commands share, the times that some of them take, and groups of commands."""
 
-from typing import Annotated, Any
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
+
+from skillyard_core.domain.errors import InvalidInput
 
 Stage = Annotated[str | None, typer.Option("--stage", help="Use this stage, not the chosen deployment.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -11,6 +15,8 @@ Agent = Annotated[str | None, typer.Option("--agent", help="Act as this agent. F
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="The most to show.")]
 Cursor = Annotated[str | None, typer.Option("--cursor", help="Go on from the `next_cursor` that --json gave.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 class _FirstByDefault(TyperGroup):
@@ -21,5 +27,17 @@ class _FirstByDefault(TyperGroup):
 
 
 def group(name: str, help: str) -> typer.Typer:
-    """A group whose first command runs when none is named, so that `skillyard runs` lists them."""
+    """Makes a group whose first command runs when none is named, so that `skillyard runs` lists them."""
     return typer.Typer(name=name, help=help, cls=_FirstByDefault)
+
+
+def moment(option: str, text: str, *, spans: Literal["ago", "ahead"]) -> datetime:
+    """Reads a span such as `90d`, or a date and time. A time with no offset is in the user's zone."""
+    span = re.fullmatch(r"([0-9]+) ?([smhdw])", text.strip())
+    try:
+        if span is None:
+            return datetime.fromisoformat(text.strip().upper()).astimezone(UTC)
+        length = timedelta(**{_UNITS[span[2]]: int(span[1])})
+        return datetime.now(UTC) + (length if spans == "ahead" else -length)
+    except (ValueError, OverflowError):
+        raise InvalidInput.of(option, "use a span such as 15m, 2h or 90d, or a time such as 2027-03-01T09:00") from None

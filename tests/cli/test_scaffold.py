@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from skillyard_cli.scaffold.origin import pinned_url
-from skillyard_cli.scaffold.project import deployment_name
+from skillyard_cli.scaffold.files import deployment_name, pinned_url
 from skillyard_core.formats.project import load_project
 
 REPOSITORY = Path(__file__).parents[2]

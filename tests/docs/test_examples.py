@@ -12,7 +12,7 @@ from moto import mock_aws
 
 from skillyard.policies import Change, Principal
 from skillyard.policies.testing import RepositoryContract
-from skillyard_cli.scaffold.origin import starter_files
+from skillyard_cli.scaffold.files import starter_files
 from skillyard_core.domain.prompts import render
 from skillyard_core.domain.taught.settings import TaughtSettings
 from skillyard_core.formats.check import check_paths

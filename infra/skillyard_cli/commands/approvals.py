@@ -11,10 +11,9 @@ from skillyard_cli import connections, output
 from skillyard_cli.commands import runs
 from skillyard_cli.commands.runs import RunId, Wait
 from skillyard_cli.options import AsJson, Cursor, Limit, Stage, Yes, group
-from skillyard_cli.taught import card
 
 if TYPE_CHECKING:
-    from skillyard.client import Client, Run
+    from skillyard.client import Client, ReviewedRun, Run
 
 Reason = Annotated[str | None, typer.Option(help="The agent is told this, and the audit log keeps it.")]
 
@@ -43,12 +42,11 @@ def list_approvals(
 @app.command()
 def show(id: RunId, stage: Stage = None, as_json: AsJson = False) -> None:
     """Show all that a call would do."""
-    client = connections.client(stage)
-    run = client.approvals.get(id)
+    run = connections.client(stage).approvals.get(id)
     if as_json:
         output.print_json(run)
     else:
-        _describe(client, run)
+        _describe(run)
 
 
 def approve(
@@ -59,7 +57,7 @@ def approve(
     if not (yes or as_json) and sys.stdin.isatty():
         asked = client.approvals.get(id)
         if asked["status"] == "pending_approval":
-            _describe(client, asked)
+            _describe(asked)
             output.confirm("Approve it?", yes=False)
     run = client.approvals.approve(id, reason=reason)
     if not as_json:
@@ -76,13 +74,33 @@ def deny(id: RunId, reason: Reason = None, stage: Stage = None, as_json: AsJson 
     output.answer(run, f"Denied {run['skill']} ({id}). Nothing ran.", as_json=as_json)
 
 
-def _describe(client: "Client", run: "Run") -> None:
+def _describe(run: "ReviewedRun") -> None:
     runs.describe(run)
-    card.describe(run)
+    _describe_change(run)
 
 
 def _ended(client: "Client", id: str) -> "Run":
-    """An approver may read the approval but not the run, so this cannot use the run's own long poll."""
+    """Polls until the run ends. An approver may read the approval but not the run, and so cannot use its wait."""
     while (run := client.approvals.get(id))["status"] in ("pending_approval", "running"):
         time.sleep(0.5)
     return run
+
+
+def _describe_change(run: "ReviewedRun") -> None:
+    """Prints what a change to taught skills would do, and nothing for any other run."""
+    from skillyard_core.domain.taught.cards import revealed
+
+    change = run["change"]
+    if change is None:
+        return
+    for skill in change["skills"]:
+        if skill["instructions"] is None:
+            text = {"Text": "It is no longer kept."}
+        elif skill["diff"] is None:
+            text = {"Description": revealed(skill["description"] or ""), "Text": revealed(skill["instructions"])}
+        else:
+            against = f"version {skill['live_version']}" if skill["live_version"] else "nothing"
+            text = {"Text": f"All of it, against {against}:\n{revealed(skill['diff'])}"}
+        output.say()
+        named = f"{skill['name']}, version {skill['version']} ({skill['mode']}), for {change['scope']['label']}"
+        output.fields({"Taught skill": named, "Warnings": "\n".join(skill["warnings"]), **text})

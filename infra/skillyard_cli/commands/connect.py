@@ -8,9 +8,8 @@ import typer
 
 from skillyard_cli import connections, output
 from skillyard_cli.commands.secrets import hidden_input
-from skillyard_cli.connections import KEY_VARIABLE, LOCAL, URL_VARIABLE, Connection
+from skillyard_cli.connections import KEY_VARIABLE, LOCAL, URL_VARIABLE, Connection, SavedConnections
 from skillyard_cli.options import AsJson, Stage
-from skillyard_cli.saved_connections import SavedConnections
 from skillyard_cli.workspace import find_root
 from skillyard_core.domain.errors import SkillyardError
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skillyard_cli import connections, output, times
-from skillyard_cli.options import AsJson, Stage, Yes, group
+from skillyard_cli import connections, output
+from skillyard_cli.options import AsJson, Stage, Yes, group, moment
 from skillyard_core.domain.errors import SkillyardError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def create(
     """Make a key, and print it this once."""
     if not (person or agent or delegate):
         raise SkillyardError("Say whom the key is for: --person ID, --agent NAME, both, or --delegate.")
-    expires_at = times.moment("--expires", expires, spans="ahead") if expires is not None else None
+    expires_at = moment("--expires", expires, spans="ahead") if expires is not None else None
     key = connections.client(stage).keys.create(
         person=person, agent=agent, space=space, delegate=delegate, roles=roles or (), expires_at=expires_at
     )

@@ -2,19 +2,21 @@
 
 from dataclasses import asdict, replace
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from skillyard_cli import connections, output
+from skillyard_cli.commands import runs
 from skillyard_cli.commands.runs import Wait
 from skillyard_cli.commands.taught_stores import Namespace
 from skillyard_cli.options import AsJson, Stage, Yes, group
-from skillyard_cli.taught.shelf import Shelf, say_done
 from skillyard_core.domain.errors import SkillyardError
 
 if TYPE_CHECKING:
+    from skillyard.client import Run
     from skillyard.policies import Content
 
 
@@ -38,7 +40,7 @@ app = group("custom", "List, save, publish and remove the skills that people tea
 @app.command("list")
 def list_skills(scope: Scope = "personal", agent: Agent = None, stage: Stage = None, as_json: AsJson = False) -> None:
     """List a scope's skills."""
-    found = Shelf(stage, agent, scope).ask("list")
+    found = _ScopeTools(stage, agent, scope).ask("list")
     if as_json:
         output.print_json(found)
         return
@@ -60,7 +62,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show one version, and the history."""
-    skill = Shelf(stage, agent, scope).ask("read", name=name, version=version)
+    skill = _ScopeTools(stage, agent, scope).ask("read", name=name, version=version)
     if as_json:
         output.print_json(skill)
         return
@@ -103,7 +105,7 @@ def create(
 ) -> None:
     """Save a skill, or a new version of one."""
     text = {"name": name, "description": description, "instructions": instructions, "mode": mode}
-    Shelf(stage, agent, scope).change("create", wait=wait, as_json=as_json, **text)
+    _ScopeTools(stage, agent, scope).change("create", wait=wait, as_json=as_json, **text)
 
 
 @app.command()
@@ -117,8 +119,8 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Make a version live, or roll back to it."""
-    shelf = Shelf(stage, agent, scope)
-    shelf.change("publish", wait=wait, as_json=as_json, version=version, **shelf.named(name))
+    tools = _ScopeTools(stage, agent, scope)
+    tools.change("publish", wait=wait, as_json=as_json, version=version, **tools.named(name))
 
 
 @app.command("set-mode")
@@ -132,8 +134,8 @@ def set_mode(
     as_json: AsJson = False,
 ) -> None:
     """Change how the live version applies."""
-    shelf = Shelf(stage, agent, scope)
-    shelf.change("set_mode", wait=wait, as_json=as_json, mode=mode, **shelf.named(name))
+    tools = _ScopeTools(stage, agent, scope)
+    tools.change("set_mode", wait=wait, as_json=as_json, mode=mode, **tools.named(name))
 
 
 @app.command()
@@ -146,8 +148,8 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Delete skills, with every version."""
-    shelf = Shelf(stage, agent, scope)
-    shelf.change("remove", wait=wait, as_json=as_json, skills=[shelf.named(name) for name in names])
+    tools = _ScopeTools(stage, agent, scope)
+    tools.change("remove", wait=wait, as_json=as_json, skills=[tools.named(name) for name in names])
 
 
 @app.command("import")
@@ -161,7 +163,7 @@ def import_skill(
     as_json: AsJson = False,
 ) -> None:
     """Save a SKILL.md as a skill, or as a new version of one."""
-    Shelf(stage, agent, scope).change("create", wait=wait, as_json=as_json, **asdict(_read(file, mode)))
+    _ScopeTools(stage, agent, scope).change("create", wait=wait, as_json=as_json, **asdict(_read(file, mode)))
 
 
 @app.command("export")
@@ -177,7 +179,7 @@ def export_skill(
     from skillyard.policies import Content
     from skillyard_core.formats.taught_skill_md import FILE_NAME, skill_md_of
 
-    skill = Shelf(stage, agent, scope).ask("read", name=name, version=version)
+    skill = _ScopeTools(stage, agent, scope).ask("read", name=name, version=version)
     mode = skill["live_mode"] if skill["status"] == "live" else skill["mode"]
     text = skill_md_of(Content(mode=mode, **{part: skill[part] for part in ("name", "description", "instructions")}))
     if folder is None:
@@ -218,7 +220,7 @@ def fill(
     if as_json:
         output.print_json(saved)
     else:
-        say_done(saved)
+        _say_done(saved)
 
 
 @app.command()
@@ -236,3 +238,57 @@ def _read(file: Path, mode: Mode | None) -> "Content":
 
     content = read_taught_skill(file)
     return replace(content, mode=mode.value) if mode else content
+
+
+class _ScopeTools:
+    """Calls the `skills__…` built-ins on one scope, under whatever prefix the project gave them."""
+
+    def __init__(self, stage: str | None, agent: str | None, scope: str) -> None:
+        self._client, self._scope = connections.client(stage, agent=agent), scope
+        built_in = (skill["name"] for skill in self._client.skills.list(kind="builtin"))
+        publish = next((name for name in built_in if name.endswith("__publish")), None)
+        if publish is None:
+            raise SkillyardError("This agent cannot be taught. Set `custom_skills: true` in its file, or use --agent.")
+        self._prefix = publish.removesuffix("publish")
+
+    def ask(self, tool: str, **given: object) -> Any:
+        run = self._call(tool, given)
+        runs.require_success(run)
+        if not run["result"] or run["result"].get("truncated"):
+            raise SkillyardError("The answer is too large for a result. An admin can use `skillyard export`.")
+        return run["result"]["data"]
+
+    def named(self, name: str) -> dict[str, str]:
+        from skillyard_core.domain.taught.naming import name_from
+
+        found = [skill for skill in self._skills if skill["name"] == name_from(name)]
+        if not found:
+            raise SkillyardError(f"The scope {self._scope} has no skill `{name}`. `skillyard custom` lists them.")
+        return {"id": found[0]["id"], "name": found[0]["name"]}
+
+    def change(self, tool: str, *, wait: bool, as_json: bool, **given: object) -> None:
+        run = self._call(tool, given)
+        run = runs.awaited(self._client, run) if wait else run
+        if as_json or not (run["result"] and run["result"]["success"]):
+            runs.report(run, as_json=as_json)
+        else:
+            _say_done(run["result"]["data"])
+
+    @cached_property
+    def _skills(self) -> Any:
+        return self.ask("list")["skills"]
+
+    def _call(self, tool: str, given: dict[str, object]) -> "Run":
+        return self._client.call(self._prefix + tool, given | {"scope": self._scope})
+
+
+def _say_done(data: Any) -> None:
+    if "deleted" in data:
+        output.say(f"Removed {', '.join(skill['name'] for skill in data['deleted'])}.")
+    elif data.get("status") == "draft":
+        output.say(f"Version {data['version']} of {data['name']} is a draft. `skillyard custom publish` makes it live.")
+    else:
+        mode = f", as {data['mode']}" if "mode" in data else ""
+        output.say(f"Version {data.get('live_version') or data['version']} of {data['name']} is live{mode}.")
+    for warning in data.get("warnings", ()):
+        output.note(f"Warning: {warning}")

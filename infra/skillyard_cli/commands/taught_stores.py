@@ -30,8 +30,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring in a store of taught skills, with ids and history."""
-    from skillyard_cli.taught.importing import Importer
-    from skillyard_cli.taught.keys import pairs_of
+    from skillyard_cli.import_export import Importer, pairs_of
     from skillyard_core.formats.taught_eve import Store
 
     store = Store.find(folder, store_namespace)
@@ -53,8 +52,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write every taught skill of a namespace, in eve's layout."""
-    from skillyard_cli.taught.exporting import export_store
-    from skillyard_cli.taught.keys import pairs_of
+    from skillyard_cli.import_export import export_store, pairs_of
 
     everywhere = connections.client(stage)
     client = connections.client(stage, agent=agent or everywhere.me()["agents"][0])

@@ -1,24 +1,144 @@
-"""Fills in templates, and writes new files without ever replacing one."""
+"""Writes a new project, or a new code skill, from templates. It never replaces a file."""
 
+import json
 import os
+import re
+import shlex
+import shutil
+import sysconfig
+import unicodedata
 from collections.abc import Mapping
+from importlib.metadata import distribution, version
 from pathlib import Path
+from typing import Any
 
-from skillyard_core.domain.errors import Conflict
+import skillyard_cli
+from skillyard_cli import output
+from skillyard_core.domain.errors import Conflict, InvalidInput
+from skillyard_core.domain.limits import NAME_LENGTH
+from skillyard_core.domain.skills import is_reserved
+from skillyard_core.formats.project import load_project
+
+_DEPLOYMENT_NAME_LENGTH = 20
+
+_SETTINGS = "config/skillyard.yaml"
+
+_STARTER_FOLDERS = ("skills", "agents", "config")
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def template(name: str, /, **values: str) -> bytes:
-    """Each `<<key>>` takes its value, which the caller has quoted for that kind of file."""
+def start_project(folder: Path, source: str | None) -> None:
+    if source is not None and not re.fullmatch(r"[a-z+]+://[!-~]+", source):
+        raise InvalidInput.of("--source", "must be a URL, such as git+https://git.example.com/skillyard@COMMIT")
+    source = source or _installed_from()
+    requirement = f"skillyard @ {source}" if source else f"skillyard=={version('skillyard')}"
+    _write_new(folder, _files(folder, requirement))
+    _ignore_in_git(folder / ".gitignore")
+    output.say(f"Made a project in {folder}. Next:\n  cd {shlex.quote(str(folder))}\n  skillyard dev")
+    if source is None:
+        output.note("Skillyard is on no public index, so install this project only from one that you control.")
+    elif "file:" in source.partition("//")[0]:
+        output.note(f"pyproject.toml pins {source}. Name a git URL there before colleagues or CI install it.")
+
+
+def add_skill(root: Path, name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name) or len(name) > NAME_LENGTH:
+        raise InvalidInput.of("name", f"use up to {NAME_LENGTH} of A-Z, a-z, 0-9, _ and -, such as open-ticket.")
+    if is_reserved(name.lower()):
+        raise Conflict(f"{name} is kept for a built-in skill. Choose another name.")
+    release = load_project(root).release
+    for skill in release.skills:
+        if skill.name.lower() == name.lower():
+            raise Conflict(f"{skill.source} already has the name {skill.name}. Choose another.")
+    folder = root / "skills" / name
+    if folder.is_dir() and any(folder.iterdir()):
+        raise Conflict(f"skills/{name} already holds files, so nothing was written. Choose another name.")
+    files = {
+        "skill.json": _template("skill.json", name=name),
+        "handler.py": _template("handler.py"),
+        f"test_{name.replace('-', '_').lower()}.py": _template("test.py"),
+    }
+    _write_new(folder, files)
+    output.say(f"Made {', '.join(files)} in skills/{name}. Try it:")
+    output.say(f"  pytest skills/{name}\n  skillyard call {name} name=Ada    # while `skillyard dev` runs")
+    output.note("Once it changes anything, raise its action_risk: `none` never waits for a person.")
+    if not any(agent.pins(name) for agent in release.agents):
+        output.note("To put it in an agent's list of tools, add it to pinned_skills in agents/.")
+
+
+def deployment_name(folder: Path) -> str:
+    """Names a deployment after its folder, since two with one name would replace each other in an account."""
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode().lower()
+    name = re.sub(r"[^a-z0-9]+", "-", plain).lstrip("-0123456789")[:_DEPLOYMENT_NAME_LENGTH].rstrip("-")
+    return name or "skillyard"
+
+
+def _files(folder: Path, requirement: str) -> dict[str, bytes]:
+    name, files = deployment_name(folder), starter_files()
+    if not re.search(rb"(?m)^name:", files[_SETTINGS]):
+        files[_SETTINGS] += _template("settings.yaml", name=json.dumps(name))
+    files |= {
+        "cdk.json": (json.dumps({"app": _cdk_app()}, indent=2) + "\n").encode(),
+        "pyproject.toml": _template("pyproject.toml", name=name, requirement=json.dumps(requirement)),
+        ".github/workflows/deploy.yml": _template("deploy.yml"),
+    }
+    if not (folder / "README.md").exists():
+        files["README.md"] = _template("README.md", name=name)
+    return files
+
+
+def _cdk_app() -> str:
+    """Builds cdk.json's command: the project's own Skillyard, else the one on the PATH, else this one."""
+    scripts = sysconfig.get_path("scripts")
+    findable = shutil.which("skillyard") is not None
+    return f'env PATH=.venv/bin:"$PATH"{"" if findable else ":" + shlex.quote(scripts)} skillyard cdk-app'
+
+
+def _ignore_in_git(path: Path) -> None:
+    """Adds what .gitignore lacks. A repository often has one already, and it must still keep secrets out."""
+    before = path.read_bytes() if path.exists() else b""
+    missing = [line for line in _template("gitignore").splitlines() if line not in before.splitlines()]
+    with path.open("ab") as file:
+        file.write(b"\n" * (before[-1:] not in (b"", b"\n")) + b"".join(line + b"\n" for line in missing))
+
+
+def _installed_from() -> str | None:
+    """Returns a URL that installs this Skillyard again, or None if it came from an index."""
+    recorded = distribution("skillyard").read_text("direct_url.json")
+    return pinned_url(json.loads(recorded)) if recorded else None
+
+
+def pinned_url(direct: dict[str, Any]) -> str:
+    """Builds that URL from what an installer recorded, as PEP 610 describes it."""
+    url: str = direct["url"]
+    fragments = [f"subdirectory={direct['subdirectory']}"] if "subdirectory" in direct else []
+    if vcs := direct.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    elif digest := direct.get("archive_info", {}).get("hashes", {}).get("sha256"):
+        fragments.insert(0, f"sha256={digest}")
+    return f"{url}#{'&'.join(fragments)}" if fragments else url
+
+
+def starter_files() -> dict[str, bytes]:
+    """Reads the starter project. In a checkout that is its own, since an installed copy may be older."""
+    beside = Path(skillyard_cli.__file__).parent.parent
+    root = beside / "skillyard_starter" if (beside / "skillyard_starter").is_dir() else beside.parent
+    files = (path.relative_to(root) for name in _STARTER_FOLDERS for path in (root / name).rglob("*") if path.is_file())
+    wanted = (path for path in files if not any(part.startswith((".", "__pycache__")) for part in path.parts))
+    return {path.as_posix(): (root / path).read_bytes() for path in sorted(wanted)}
+
+
+def _template(name: str, /, **values: str) -> bytes:
+    """Fills in a template. Each `<<key>>` takes its value, which the caller has quoted for that kind of file."""
     text = (_TEMPLATES / f"{name}.tmpl").read_text(encoding="utf-8")
     for key, value in values.items():
         text = text.replace(f"<<{key}>>", value)
     return text.encode()
 
 
-def write_new(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Looks at all of them first, so that a refusal leaves nothing behind."""
+def _write_new(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Writes files that do not exist. It looks at all of them first, so that a refusal leaves nothing behind."""
     for path in (folder / name for name in files):
         blocked = (above for above in path.parents if os.path.lexists(above) and not above.is_dir())
         if taken := path if os.path.lexists(path) else next(blocked, None):

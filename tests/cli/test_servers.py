@@ -1,4 +1,4 @@
-"""An MCP server asks in the middle of a call, and the client or the CLI answers."""
+"""The client and the CLI with a real MCP server: answering its questions, and finding its logs."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import re
 import pytest
 
 from skillyard.client import ApiError, Client
+from skillyard_cli.log_view import deployed_function
 from tests.api.bridge import SERVER, real_bridge
 
 ASKING = "test_input_required_result_"
@@ -82,3 +83,9 @@ def test_the_cli_types_a_field_by_its_form_declines_and_sends_raw_responses(skil
 
     confirmed = {"confirm": {"action": "accept", "content": {"ok": True}}}
     assert answers == [confirmed, {"user_name": {"action": "decline"}}, ADA]
+
+
+def test_the_logs_of_a_servers_tool_are_those_of_its_bridge(yard, answers):
+    names = yard.platform.stores.names
+    assert deployed_function(names, Client(), "test_simple_text") == names.bridge_function("up")
+    assert deployed_function(names, Client(), "echo") == names.skill_function("echo")

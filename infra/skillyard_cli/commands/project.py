@@ -1,4 +1,4 @@
-"""`skillyard check`."""
+"""`skillyard init`, `new`, `check` and `dev`: the commands that work on a project's files."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,9 +7,35 @@ import typer
 
 from skillyard_cli import output
 from skillyard_cli.options import AsJson
-from skillyard_cli.workspace import find_root
+from skillyard_cli.workspace import find_root, require_root
 
 _OF_A_SKILL = ("name", "kind", "description", "source", "input_schema")
+
+
+def init(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="Where to put it. No file there is replaced.")],
+    source: Annotated[
+        str | None, typer.Option(metavar="URL", help="Pin Skillyard to this, not to where it was installed from.")
+    ] = None,
+) -> None:
+    """Start a project, with five skills and an agent."""
+    from skillyard_cli.scaffold.files import start_project
+
+    start_project(Path(folder).expanduser(), source)
+
+
+def new(name: Annotated[str, typer.Argument(help="Such as open-ticket.")]) -> None:
+    """Add a code skill, with a test that passes."""
+    from skillyard_cli.scaffold.files import add_skill
+
+    add_skill(require_root(), name)
+
+
+def cdk_app() -> None:
+    """What a new project's cdk.json runs: it is found wherever `skillyard` is, as its Python would not be."""
+    from skillyard_infra.app import main
+
+    main()
 
 
 def check(
@@ -36,3 +62,10 @@ def check(
         output.say(", ".join(output.count(number, noun) for noun, number in counts.items()) + ".")
     if errors:
         raise typer.Exit(1)
+
+
+def dev(port: Annotated[int, typer.Option(min=1, max=65535, help="The port to serve on, on loopback.")] = 8787) -> None:
+    """Run this project on your machine, and redeploy it when a file changes."""
+    from skillyard_cli.local.session import run
+
+    run(Path.cwd(), port)
