@@ -10,14 +10,6 @@ from skillyard_core.bootstrap import Platform, platform
 
 NAMESPACE = "Skillyard"
 
-# The log lines that are also counted, by message and status. Lambda counts the calls that go well, for free.
-_METRICS = {
-    ("run finished", "failed"): "RunsFailed",
-    ("run finished", "unknown"): "RunsUnknown",
-    ("approval requested", None): "ApprovalsRequested",
-    ("request failed", None): "ServerErrors",
-}
-
 
 @cache
 def observed_platform() -> Platform:
@@ -29,11 +21,13 @@ def observed_platform() -> Platform:
 
 
 class Counter(logging.Handler):
+    """Counts each log line that names a `metric`. Lambda counts the calls that go well, for free."""
+
     def __init__(self, deployment: str) -> None:
         super().__init__()
         self._deployment = deployment
 
     def emit(self, record: logging.LogRecord) -> None:
-        if name := _METRICS.get((str(record.msg), getattr(record, "status", None))):
+        if name := getattr(record, "metric", None):
             with single_metric(name=name, unit=MetricUnit.Count, value=1, namespace=NAMESPACE) as metric:
                 metric.add_dimension("deployment", self._deployment)

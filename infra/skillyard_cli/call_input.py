@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skillyard_core.domain import limits, schemas
-from skillyard_core.domain.errors import InvalidInput, Malformed, TooLarge
-from skillyard_core.domain.schemas import Schema
-from skillyard_core.domain.spelling import quoted
+from skillyard_core import limits
+from skillyard_core.errors import InvalidInput, Malformed, TooLarge
+from skillyard_core.skills.inputs import Schema, applicable, of_item, of_property
+from skillyard_core.spelling import quoted
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _TYPES: dict[type, str] = {
@@ -63,7 +63,7 @@ def _value(name: str, texts: list[str], described: list[Schema], root: Schema) -
     if "array" not in types or (len(texts) == 1 and (first.lstrip().startswith("[") or "string" in types)):
         return _typed(name, first, types)
     lists = [each for each in described if "array" in _types([each])]
-    items = (_applicable([schemas.of_item(each, index) for each in lists], root) for index in range(len(texts)))
+    items = (_applicable([of_item(each, index) for each in lists], root) for index in range(len(texts)))
     return [_typed(name, text, _types(item)) for text, item in zip(texts, items, strict=True)]
 
 
@@ -85,13 +85,13 @@ def _typed(name: str, text: str, types: set[str]) -> Any:
 
 
 def _describing(key: str, schema: Schema) -> list[Schema]:
-    parts = [part for each in _applicable([schema], schema) for part in schemas.of_property(each, key)]
+    parts = [part for each in _applicable([schema], schema) for part in of_property(each, key)]
     return _applicable(parts, schema)
 
 
 def _applicable(parts: Sequence[object], root: Schema) -> list[Schema]:
     try:
-        return schemas.applicable(parts, root)
+        return applicable(parts, root)
     except (LookupError, ValueError, TypeError):  # an upstream's reference leads nowhere; the gate will say so
         return []
 

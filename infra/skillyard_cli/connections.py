@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from skillyard_cli import output
 from skillyard_cli.local.folder import StateFolder, read_json, write_json
 from skillyard_cli.workspace import find_root
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Client

@@ -2,7 +2,7 @@
 
 import typer
 
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 # By the error's code. One whose own message names a command, such as `needs_secrets`, is not here.
 _MENDS = {

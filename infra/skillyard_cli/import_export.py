@@ -12,10 +12,10 @@ import typer
 
 from skillyard.client import ApiError, Client
 from skillyard.policies._defaults import PERSON_KEY
-from skillyard_core.domain.errors import Conflict, SkillyardError
-from skillyard_core.domain.limits import REQUEST_BYTES
-from skillyard_core.domain.people import Person, newcomer
-from skillyard_core.formats.taught_eve import INDEX, Json, Store, index_document, principal_in, scope_documents
+from skillyard_core.errors import Conflict, SkillyardError
+from skillyard_core.identity.model import Person, newcomer
+from skillyard_core.kinds.taught.eve import INDEX, Json, Store, index_document, principal_in, scope_documents
+from skillyard_core.limits import REQUEST_BYTES
 
 # Either key may hold an equals sign.
 _PAIR = re.compile(r"(.+?)=((?:person|space):.+)|(.+)=(.+)")

@@ -14,10 +14,10 @@ from skillyard_cli.aws.logs import LogEvent
 from skillyard_cli.connections import LOCAL, Connection, NotConnected
 from skillyard_cli.local.log_lines import skill_line
 from skillyard_cli.workspace import require_root
-from skillyard_core.adapters.names import Names, PlatformFunction
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.taught.settings import POLICIES_FUNCTION
-from skillyard_core.formats.project import load_project
+from skillyard_core.aws.names import Names, PlatformFunction
+from skillyard_core.deployment.model import POLICIES_FUNCTION
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.loader import load_project
 
 _USUAL_SPAN = timedelta(hours=1)
 _SLACK = timedelta(minutes=2)  # a skill may log until its outcome is given up for lost

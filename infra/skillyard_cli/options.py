@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
-from skillyard_core.domain.errors import InvalidInput
+from skillyard_core.errors import InvalidInput
 
 Stage = Annotated[str | None, typer.Option("--stage", help="Use this stage, not the chosen deployment.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -6,8 +6,8 @@ from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.connections import LOCAL, LOOPBACK, Connection
 from skillyard_cli.local.projects import names_of
 from skillyard_cli.workspace import require_root
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.formats.project import load_project
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.loader import load_project
 
 
 def in_aws(stage: str | None) -> Deployment:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 _MARKERS = ("config/skillyard.yaml", "config/skillyard.yml", ".skillyard")
 _FOLDERS = ("skills", "prompts", "agents")

@@ -6,7 +6,7 @@ from typing import Any
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_s3 as s3
 
-from skillyard_core.adapters.names import Names
+from skillyard_core.aws.names import Names
 from skillyard_infra.arns import arn, secret_arn
 
 Statements = list[dict[str, Any]]

@@ -11,7 +11,7 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from skillyard_core.adapters.names import Names
+from skillyard_core.aws.names import Names
 from skillyard_infra.arns import require_own_region
 from skillyard_infra.metrics import PERIOD_MINUTES, Metrics
 

@@ -7,8 +7,8 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.operations import Operations
+from skillyard_core.aws.names import Names
+from skillyard_core.project.model import Operations
 from skillyard_infra.domain import CustomDomain
 from skillyard_infra.logs import log_group
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from aws_cdk import App, AssetStaging, CfnOutput, Environment, Stack
 
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.project import Project
-from skillyard_core.formats.project import load_project
+from skillyard_core.aws.names import Names
+from skillyard_core.project.loader import load_project
+from skillyard_core.project.model import Project
 from skillyard_infra.deployment import Deployment
 from skillyard_infra.errors import exit_on_error
 

@@ -8,7 +8,7 @@ from aws_cdk import aws_stepfunctions as sfn
 from aws_cdk import aws_stepfunctions_tasks as tasks
 from constructs import Construct
 
-from skillyard_core.adapters.names import Names
+from skillyard_core.aws.names import Names
 from skillyard_infra.logs import log_group
 
 

@@ -9,11 +9,11 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from skillyard import _wire
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.bridge_wire import DISCOVERY_SECONDS, SPARE_SECONDS, START_SECONDS
-from skillyard_core.domain.limits import MAX_TIMEOUT_MS
-from skillyard_core.domain.project import Project
-from skillyard_core.domain.servers import RETRY_INTERVAL, Server
+from skillyard_core.aws.names import Names
+from skillyard_core.kinds.mcp.model import RETRY_INTERVAL, Server
+from skillyard_core.kinds.mcp.wire import DISCOVERY_SECONDS, SPARE_SECONDS, START_SECONDS
+from skillyard_core.limits import MAX_TIMEOUT_MS
+from skillyard_core.project.model import Project
 from skillyard_infra.access import read_secrets
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.bundling.servers import bridge_archive

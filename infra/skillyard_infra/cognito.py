@@ -7,11 +7,10 @@ from aws_cdk import aws_cognito as cognito
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from skillyard_core.adapters.issuer import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.agents import Agent
-from skillyard_core.domain.digests import digest_of
-from skillyard_core.domain.oidc import CALLBACK_PATH, COGNITO_SCOPE, EVERYONE, OidcSettings, mcp_path
+from skillyard_core.aws.names import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE, Names
+from skillyard_core.deployment.model import EVERYONE, Agent, OidcSettings
+from skillyard_core.ids import digest_of
+from skillyard_core.sign_in.model import CALLBACK_PATH, COGNITO_SCOPE, mcp_path
 
 _PROFILE = (cognito.OAuthScope.OPENID, cognito.OAuthScope.EMAIL, cognito.OAuthScope.PROFILE)
 

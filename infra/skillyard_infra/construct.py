@@ -5,8 +5,8 @@ from pathlib import Path
 from aws_cdk import Stack
 from constructs import Construct
 
-from skillyard_core.domain.project import Project
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
+from skillyard_core.project.model import Project
 from skillyard_infra.deployment import Deployment
 from skillyard_infra.errors import BuildError, exit_on_error
 

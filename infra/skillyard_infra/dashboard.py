@@ -7,7 +7,7 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from skillyard_core.adapters.names import Names
+from skillyard_core.aws.names import Names
 from skillyard_infra.metrics import Metrics
 
 

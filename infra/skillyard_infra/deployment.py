@@ -6,7 +6,7 @@ from aws_cdk import aws_s3_assets as assets
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from skillyard_core.adapters.names import (
+from skillyard_core.aws.names import (
     ARN_SCOPE_VARIABLE,
     NAME_VARIABLE,
     STAGE_VARIABLE,
@@ -14,10 +14,8 @@ from skillyard_core.adapters.names import (
     Names,
     PlatformFunction,
 )
-from skillyard_core.domain.oidc import COGNITO, OidcSettings
-from skillyard_core.domain.operations import Operations
-from skillyard_core.domain.project import Project, Target
-from skillyard_core.domain.settings import Settings
+from skillyard_core.deployment.model import COGNITO, OidcSettings, Settings
+from skillyard_core.project.model import Operations, Project, Target
 from skillyard_infra import access, arns
 from skillyard_infra.alarms import Alarms
 from skillyard_infra.api import Api

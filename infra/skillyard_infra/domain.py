@@ -6,7 +6,7 @@ from aws_cdk import aws_certificatemanager as acm
 from aws_cdk import aws_route53 as route53
 from constructs import Construct
 
-from skillyard_core.domain.operations import Domain
+from skillyard_core.project.model import Domain
 from skillyard_infra.arns import require_own_region
 
 

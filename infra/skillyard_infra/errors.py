@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 
 class BuildError(SkillyardError):

@@ -8,9 +8,9 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.operations import Vpc
-from skillyard_core.domain.project import Target
+from skillyard_core.aws.names import Names
+from skillyard_core.project.model import Target
+from skillyard_core.skills.model import Vpc
 from skillyard_infra import quotas
 from skillyard_infra.access import Statements, allow, join_vpc
 from skillyard_infra.arns import arn

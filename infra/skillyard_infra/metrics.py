@@ -3,7 +3,7 @@
 from aws_cdk import Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
 
-from skillyard_core.adapters.names import Names, PlatformFunction
+from skillyard_core.aws.names import Names, PlatformFunction
 
 NAMESPACE = "Skillyard"
 PERIOD_MINUTES = 5

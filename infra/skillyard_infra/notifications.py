@@ -11,9 +11,9 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from skillyard_core.adapters.deliveries import ATTEMPTS, DEAD_LETTERS_KEPT, retry_queue
-from skillyard_core.adapters.names import APPROVAL_INDEX, Names
-from skillyard_core.domain.settings import Channel
+from skillyard_core.aws.names import APPROVAL_INDEX, Names
+from skillyard_core.deployment.model import Channel
+from skillyard_core.notifications.store import ATTEMPTS, DEAD_LETTERS_KEPT, retry_queue
 from skillyard_infra.access import Statements, allow
 from skillyard_infra.arns import arn
 

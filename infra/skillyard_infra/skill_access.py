@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.project import Code
-from skillyard_core.domain.skills import Skill
+from skillyard_core.aws.names import Names
+from skillyard_core.kinds.code.model import Code
+from skillyard_core.skills.model import Skill
 from skillyard_infra.access import Statements, allow, read_secrets
 from skillyard_infra.arns import arn, secret_arn
 from skillyard_infra.storage import Storage

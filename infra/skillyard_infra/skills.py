@@ -7,11 +7,12 @@ from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from skillyard import _wire
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.digests import digest_of
-from skillyard_core.domain.limits import MAX_TIMEOUT_MS
-from skillyard_core.domain.project import Code, Project
-from skillyard_core.domain.skills import Skill
+from skillyard_core.aws.names import Names
+from skillyard_core.ids import digest_of
+from skillyard_core.kinds.code.model import Code
+from skillyard_core.limits import MAX_TIMEOUT_MS
+from skillyard_core.project.model import Project
+from skillyard_core.skills.model import Skill
 from skillyard_infra import quotas
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.functions import IsolatedFunction, Runtime

@@ -5,9 +5,9 @@ from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
-from skillyard_core.adapters import names
-from skillyard_core.adapters.log import RETENTION_VARIABLE
-from skillyard_core.domain.limits import MAX_APPROVAL_SECONDS
+from skillyard_core.aws import names
+from skillyard_core.aws.names import RETENTION_VARIABLE
+from skillyard_core.limits import MAX_APPROVAL_SECONDS
 
 LATE_REPLY_DAYS = 7
 TTL_LAG_DAYS = 7  # DynamoDB takes a few days to delete what has expired

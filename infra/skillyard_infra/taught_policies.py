@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from constructs import Construct
 
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.project import Project
-from skillyard_core.domain.skills import Kind, Skill
-from skillyard_core.domain.taught.settings import POLICIES_FUNCTION, POLICY_SECONDS
+from skillyard_core.aws.names import Names
+from skillyard_core.deployment.model import POLICIES_FUNCTION, POLICY_SECONDS
+from skillyard_core.project.model import Project
+from skillyard_core.skills.model import Kind, Skill
 from skillyard_infra.access import Statements, allow
 from skillyard_infra.arns import arn
 from skillyard_infra.bundling.bundles import Bundles

@@ -1,4 +1,4 @@
-"""Wires the use cases to AWS. The only reader of the environment."""
+"""Wires the features to each other and to AWS, and registers the kinds of skill. The only reader of the environment."""
 
 from __future__ import annotations
 
@@ -7,58 +7,56 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from skillyard_core.adapters import names as variables
-from skillyard_core.adapters.aws import Aws
-from skillyard_core.adapters.bridges import LambdaBridges
-from skillyard_core.adapters.bucket import Bucket
-from skillyard_core.adapters.clock import SystemClock
-from skillyard_core.adapters.deployment_store import DynamoDeployments
-from skillyard_core.adapters.directory import DynamoDirectory
-from skillyard_core.adapters.functions import LambdaFunctions
-from skillyard_core.adapters.ledger import DynamoLedger
-from skillyard_core.adapters.library import S3Library
-from skillyard_core.adapters.log import RETENTION_VARIABLE
-from skillyard_core.adapters.names import Names
-from skillyard_core.adapters.policy_function import PolicyFunction
-from skillyard_core.adapters.repositories import TaughtRepositories
-from skillyard_core.adapters.server_store import DynamoServers
-from skillyard_core.adapters.session_store import DynamoSessions
-from skillyard_core.adapters.skill_store import DynamoSkills
-from skillyard_core.adapters.standings import DynamoStandings
-from skillyard_core.adapters.tables import Tables
-from skillyard_core.adapters.vault import SecretsManager
-from skillyard_core.adapters.workflows import StepFunctions
-from skillyard_core.services.access import Access
-from skillyard_core.services.admission import Admission
-from skillyard_core.services.approvals import Approvals
-from skillyard_core.services.autonomy import Autonomy
-from skillyard_core.services.builtins import Builtins
-from skillyard_core.services.calls import Calls
-from skillyard_core.services.catalog import Catalog
-from skillyard_core.services.deployments import Deployments
-from skillyard_core.services.execution import Execution
-from skillyard_core.services.exposed import Exposed
-from skillyard_core.services.held_runs import HeldRuns
-from skillyard_core.services.insights import Insights
-from skillyard_core.services.instructions import Instructions
-from skillyard_core.services.keys import Keys
-from skillyard_core.services.lifecycle import Lifecycle
-from skillyard_core.services.people import People
-from skillyard_core.services.ports import Clock
-from skillyard_core.services.questions import Questions
-from skillyard_core.services.registry import Registry
-from skillyard_core.services.runs import Runs
-from skillyard_core.services.secrets import Secrets
-from skillyard_core.services.servers import Servers
-from skillyard_core.services.sessions import Sessions
-from skillyard_core.services.standard_builtins import standard_builtins
-from skillyard_core.services.taught.assembly import Taught
-from skillyard_core.services.views import Links
+from skillyard_core.approvals.service import Approvals
+from skillyard_core.approvals.workflow import ApprovalWorkflow
+from skillyard_core.audit.store import AuditLog
+from skillyard_core.aws import names as variables
+from skillyard_core.aws.clients import Aws, Bucket, Lambda
+from skillyard_core.aws.names import Names
+from skillyard_core.aws.tables import Tables
+from skillyard_core.calls.pipeline import Pipeline
+from skillyard_core.catalog.instructions import Instructions
+from skillyard_core.catalog.registry import Registry
+from skillyard_core.catalog.service import Catalog
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.store import Deployments
+from skillyard_core.gate.service import Autonomy
+from skillyard_core.identity.access import Access
+from skillyard_core.identity.store import Directory
+from skillyard_core.kinds.builtin.service import BuiltinKind, BuiltinSkills
+from skillyard_core.kinds.code.service import CodeKind
+from skillyard_core.kinds.instructions.service import InstructionsKind
+from skillyard_core.kinds.mcp.content import ServerContent
+from skillyard_core.kinds.mcp.servers import Servers
+from skillyard_core.kinds.mcp.service import McpKind
+from skillyard_core.kinds.mcp.store import Bridges, ServerStore
+from skillyard_core.kinds.prompt.service import PromptKind
+from skillyard_core.kinds.taught.administration import Administration
+from skillyard_core.kinds.taught.browsing import Browsing
+from skillyard_core.kinds.taught.live import LiveSkills
+from skillyard_core.kinds.taught.policies import Policies, PolicyFunction
+from skillyard_core.kinds.taught.scopes import ScopeStore
+from skillyard_core.kinds.taught.service import Announcements, TaughtKind
+from skillyard_core.kinds.taught.store import Repositories
+from skillyard_core.kinds.taught.teaching import Reviews, Teaching
+from skillyard_core.kinds.taught.transfers import Transfers
+from skillyard_core.people.service import Keys, People
+from skillyard_core.runs.lifecycle import Lifecycle
+from skillyard_core.runs.service import Runs
+from skillyard_core.runs.store import Ledger
+from skillyard_core.runs.views import Links
+from skillyard_core.runs.workflows import Workflows
+from skillyard_core.secrets.service import Secrets
+from skillyard_core.secrets.store import PlatformSecrets, StoredSecrets, Vault
+from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
-    from skillyard_core.adapters.deliveries import QueuedDeliveries
-    from skillyard_core.services.notifications import Notifications
-    from skillyard_core.services.single_sign_on import SingleSignOn
+    from skillyard_core.notifications.service import Notifications
+    from skillyard_core.notifications.store import Deliveries
+    from skillyard_core.project.service import Releases
+    from skillyard_core.runs.activity import Statistics
+    from skillyard_core.sign_in.service import Sessions
+    from skillyard_core.sign_in.single_sign_on import SingleSignOn
 
 
 class Stores:
@@ -68,117 +66,153 @@ class Stores:
         self.aws = aws
         self.names = names = Names(environ[variables.NAME_VARIABLE], environ[variables.STAGE_VARIABLE])
         self.arn_scope = environ[variables.ARN_SCOPE_VARIABLE]
+        retention = environ.get(variables.RETENTION_VARIABLE)
         self.tables = tables = Tables(
             aws,
             clock,
             catalog=environ[variables.CATALOG_TABLE_VARIABLE],
             ledger=environ[variables.LEDGER_TABLE_VARIABLE],
             people=environ[variables.PEOPLE_TABLE_VARIABLE],
-            retention_days=int(environ[RETENTION_VARIABLE]) if RETENTION_VARIABLE in environ else None,
+            retention_days=int(retention) if retention else None,
         )
         self.bucket = bucket = Bucket(aws, environ[variables.BUCKET_VARIABLE])
-        self.library = S3Library(bucket)
-        self.skills = DynamoSkills(tables, self.library)
-        self.deployments = DynamoDeployments(tables)
-        self.directory = DynamoDirectory(tables)
-        self.standings = DynamoStandings(tables, self.deployments, self.directory, self.skills, clock)
-        self.ledger = DynamoLedger(tables, bucket)
-        self.vault = SecretsManager(aws, names)
-        self.functions = LambdaFunctions(aws, bucket, names, clock)
-        self.workflows = StepFunctions(aws, names, self.arn_scope)
+        self.audit = AuditLog(tables)
+        self.listings = Listings(bucket)
+        self.skills = SkillStore(tables, bucket)
+        self.deployments = Deployments(tables, clock)
+        self.directory = Directory(tables)
+        self.ledger = Ledger(tables, bucket)
+        self.vault = Vault(aws, names)
+        self.secrets = StoredSecrets(self.vault, self.deployments)
+        self.functions = Lambda(aws, clock)
+        self.workflows = Workflows(aws, names, self.arn_scope)
+
+
+class Taught:
+    """The parts of taught skills."""
+
+    def __init__(self, stores: Stores, clock: Clock) -> None:
+        function = PolicyFunction(stores.functions, stores.names, clock)
+        self.repositories = Repositories(stores.tables, function, clock)
+        policies, scopes = Policies(function), ScopeStore(self.repositories, clock)
+        self.live = LiveSkills(policies, scopes)
+        self.browsing = Browsing(policies, scopes)
+        self.reviews = Reviews(policies, scopes, stores.ledger, stores.directory)
+        self.teaching = Teaching(policies, scopes, self.reviews, stores.ledger, clock)
+        self.administration = Administration(policies, scopes, clock)
+        self.transfers = Transfers(self.administration, scopes, stores.directory, stores.audit, clock)
+        self.announcements = Announcements(policies, scopes, stores.deployments)
 
 
 class Platform:
-    """The use cases, as the functions call them. Those that a call does not need are imported on first use."""
+    """The services, as the functions call them. Those that a call does not need are imported on first use."""
 
     def __init__(self, environ: Mapping[str, str], aws: Aws, clock: Clock) -> None:
         self._environ = environ
         self.clock = clock
         self.links = links = Links(environ[variables.URL_VARIABLE].rstrip("/"))
         self.stores = stores = Stores(environ, aws, clock)
-        ledger, directory, library = stores.ledger, stores.directory, stores.library
+        functions, names, ledger, directory = stores.functions, stores.names, stores.ledger, stores.directory
 
-        self.access = access = Access(stores.standings, directory, clock)
-        self.sessions = Sessions(DynamoSessions(stores.tables), access, clock)
-        self.insights = Insights(ledger, stores.deployments, library, directory, clock)
-        self.deployments = deployments = Deployments(stores.deployments, clock)
-        self.lifecycle = lifecycle = Lifecycle(ledger, stores.functions, stores.workflows, clock)
-        self.secrets = secrets = Secrets(stores.vault, deployments, library, ledger, clock)
-        self.autonomy = Autonomy(deployments, stores.deployments, clock)
-        policies = PolicyFunction(stores.functions, stores.names, clock)
-        repositories = TaughtRepositories(stores.tables, policies, clock)
-        self.taught = taught = Taught(repositories, policies, deployments, ledger, directory, clock)
-        self.people = People(directory, ledger, lifecycle, clock, taught.administration)
-        self.keys = Keys(directory, self.people, clock)
-        self.registry = Registry(stores.skills, stores.deployments, library, secrets, clock)
-        bridges = LambdaBridges(stores.functions, stores.names, clock)
-        self.servers = Servers(DynamoServers(stores.tables), bridges, self.registry, secrets, library, clock)
-        secrets.watch(self.servers)
+        self.access = access = Access(stores.tables, stores.deployments, directory, stores.skills, clock)
+        self.registry = Registry(stores.skills, stores.deployments, stores.listings, stores.secrets, clock)
+        self.servers = servers = Servers(
+            ServerStore(stores.tables),
+            Bridges(functions, names, clock),
+            self.registry,
+            stores.secrets,
+            stores.bucket,
+            clock,
+        )
+        self.taught = taught = Taught(stores, clock)
+        sources = [taught.live, BuiltinSkills()]
+        self.catalog = catalog = Catalog(stores.skills, stores.listings, sources, stores.secrets, clock)
+        self.instructions = Instructions(catalog, stores.bucket, sources)
+
+        # A new kind of skill is registered here.
+        kinds = [
+            CodeKind(functions, names, ledger),
+            McpKind(functions, names, ledger, stores.skills, servers),
+            PromptKind(),
+            InstructionsKind(),
+            TaughtKind(taught.teaching, taught.browsing),
+        ]
+        after_finish = {kind.name: kind.after_finish for kind in kinds}
+        self.lifecycle = lifecycle = Lifecycle(ledger, stores.workflows, clock, after_finish)
         self.runs = Runs(ledger, lifecycle, clock)
-        self.approvals = Approvals(ledger, lifecycle, stores.skills, clock, taught.reviews)
-
-        builtins = Builtins()
-        self.catalog = Catalog(stores.skills, library, builtins, secrets, clock, taught.offers)
-        self.instructions = Instructions(self.catalog, library, taught.offers)
-        builtins.add(*taught.tools, *standard_builtins(self.runs, self.catalog, self.instructions, links))
-
-        admission = Admission(access, builtins, secrets, clock, taught.offers)
-        execution = Execution(stores.functions, builtins, lifecycle, clock)
-        execution.on_outage(self.servers.note_outage)
-        execution.on_changed_tool(self.servers.tool_changed)
-        self.calls = Calls(
+        self.pipeline = pipeline = Pipeline(
+            kinds=[*kinds, BuiltinKind(self.runs, catalog, self.instructions, links)],  # which read runs, so come last
             access=access,
-            admission=admission,
-            execution=execution,
-            lifecycle=lifecycle,
-            ledger=ledger,
+            catalog=catalog,
+            secrets=stores.secrets,
             directory=directory,
+            ledger=ledger,
+            lifecycle=lifecycle,
             links=links,
             clock=clock,
         )
-        self.held_runs = HeldRuns(
-            admission=admission,
-            execution=execution,
-            lifecycle=lifecycle,
-            ledger=ledger,
-            workflows=stores.workflows,
-            finish_removals=taught.finish_removals,
+
+        self.approvals = Approvals(ledger, lifecycle, stores.skills, clock, taught.reviews.refusal)
+        self.approval_workflow = ApprovalWorkflow(pipeline, lifecycle, ledger, stores.workflows)
+        self.server_content = ServerContent(access, catalog, pipeline.call)
+        self.autonomy = Autonomy(stores.deployments, stores.listings, clock)
+        self.people = People(directory, ledger, lifecycle, clock, taught.administration.erasures)
+        self.keys = Keys(directory, self.people, clock)
+        self.secrets = Secrets(
+            vault=stores.vault,
+            stored=stores.secrets,
+            deployments=stores.deployments,
+            listings=stores.listings,
+            audit=stores.audit,
             clock=clock,
+            other_readers=servers.secret_readers,
+            on_change=servers.secrets_changed,
         )
-        self.exposed = Exposed(access, self.catalog, self.calls)
-        self.questions = Questions(
-            access=access, admission=admission, execution=execution, lifecycle=lifecycle, ledger=ledger, clock=clock
-        )
+
+    @cached_property
+    def releases(self) -> Releases:
+        from skillyard_core.project.service import Releases
+
+        return Releases(self.stores.bucket, self.registry, self.servers)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        from skillyard_core.runs.activity import Statistics
+
+        return Statistics(self.stores.ledger, self.stores.directory, self.clock)
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        from skillyard_core.sign_in.service import Sessions
+        from skillyard_core.sign_in.store import SessionStore
+
+        return Sessions(SessionStore(self.stores.tables), self.access, self.clock)
 
     @cached_property
     def single_sign_on(self) -> SingleSignOn:
-        from skillyard_core.adapters.identity_store import DynamoIdentities
-        from skillyard_core.adapters.issuer import OidcIssuers
-        from skillyard_core.adapters.platform_secrets import PlatformSecrets
-        from skillyard_core.services.identities import Identities
-        from skillyard_core.services.single_sign_on import SingleSignOn
+        from skillyard_core.sign_in.issuer import Issuers
+        from skillyard_core.sign_in.single_sign_on import Identities, SingleSignOn
 
         stores, clock = self.stores, self.clock
-        issuers = OidcIssuers(self._environ, PlatformSecrets(stores.aws, stores.names), clock)
-        identities = Identities(DynamoIdentities(stores.tables, stores.directory), stores.directory, clock)
-        return SingleSignOn(issuers, identities, stores.deployments, self.links, clock)
+        issuers = Issuers(self._environ, PlatformSecrets(stores.aws, stores.names), clock)
+        return SingleSignOn(issuers, Identities(stores.directory, clock), stores.deployments, self.links, clock)
 
     @cached_property
-    def deliveries(self) -> QueuedDeliveries:
-        from skillyard_core.adapters.deliveries import QueuedDeliveries
+    def deliveries(self) -> Deliveries:
+        from skillyard_core.notifications.store import Deliveries
 
-        return QueuedDeliveries(self.stores.aws, self.stores.tables, self.stores.names, self.clock)
+        return Deliveries(self.stores.aws, self.stores.tables, self.stores.names, self.clock)
 
     @cached_property
     def notifications(self) -> Notifications:
-        from skillyard_core.adapters.channels.senders import senders
-        from skillyard_core.services.notifications import Notifications
+        from skillyard_core.notifications.channels import senders
+        from skillyard_core.notifications.service import Notifications
 
         stores = self.stores
         return Notifications(
             senders=senders(stores.aws, stores.names, stores.arn_scope, self.clock),
             deliveries=self.deliveries,
-            deployments=self.deployments,
+            deployments=stores.deployments,
             ledger=stores.ledger,
             links=self.links,
             clock=self.clock,
@@ -187,4 +221,4 @@ class Platform:
 
 @cache
 def platform() -> Platform:
-    return Platform(os.environ, Aws(), SystemClock())
+    return Platform(os.environ, Aws(), Clock())

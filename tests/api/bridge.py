@@ -28,7 +28,6 @@ def real_bridge(yard):
     with ThreadPoolExecutor(1) as thread:
         function = yard.platform.stores.names.bridge_function("up")
         yard.functions[function] = lambda event: thread.submit(bridge.handle, event, 60).result()
-        yard.platform.servers.publish([server])
         yard.platform.servers.discover_due()
         yard.clock.advance(5)
         try:

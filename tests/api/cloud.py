@@ -10,8 +10,8 @@ from functools import cache, partial
 import botocore.session
 from botocore.exceptions import ClientError
 
-from skillyard_core.adapters import names
-from skillyard_core.adapters.aws import Aws
+from skillyard_core.aws import names
+from skillyard_core.aws.clients import Aws
 from tests.api import quicker_moto
 
 quicker_moto.install()

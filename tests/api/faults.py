@@ -5,7 +5,7 @@ from itertools import count
 
 from botocore.exceptions import ReadTimeoutError
 
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 from tests.api.cloud import aws_error
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from skillyard_core.adapters.log import RETENTION_VARIABLE, log_address
+from skillyard_core.aws.names import RETENTION_VARIABLE
 from skillyard_core.bootstrap import Platform
 from skillyard_functions.registrar.handler import act
 from tests.api.cloud import ENVIRONMENT
@@ -158,7 +158,7 @@ def test_every_change_has_its_record(yard):
 def test_retention_counts_from_a_runs_end(yard):
     def ttl(run):
         tables = yard.platform.stores.tables
-        return tables.get(log_address(tables, run["id"])).get("ttl")
+        return tables.get(tables.log_address(run["id"])).get("ttl")
 
     assert ttl(yard.call("echo")) is None
     yard.platform = Platform(ENVIRONMENT | {RETENTION_VARIABLE: "2"}, yard.cloud, yard.clock)

@@ -116,7 +116,7 @@ def test_a_callers_identical_pending_call_is_the_same_approval(yard):
 
 
 def test_a_caller_has_a_limited_number_of_pending_calls(yard, monkeypatch):
-    monkeypatch.setattr("skillyard_core.domain.limits.PENDING_PER_CALLER", 3)  # the stack's tests use the real 100
+    monkeypatch.setattr("skillyard_core.limits.PENDING_PER_CALLER", 3)  # the stack's tests use the real 100
     runs = [yard.call("pay", {"text": str(n)}) for n in range(3)]
     assert refusal(yard.post("pay")) == (429, "too_many_pending")
     assert yard.call("pay", {"text": "0"})["id"] == runs[0]["id"]

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from skillyard_core.domain.audit import Event
-from skillyard_core.domain.runs import Run
+from skillyard_core.audit.model import Event
+from skillyard_core.runs.model import Run
 from tests.api.cloud import aws_error
 from tests.api.faults import FAULTS, Crash, each_request, persist
 from tests.api.yard import code_skill, ok, refusal
@@ -81,11 +81,11 @@ def test_a_deploy_that_fails_half_way_is_mended_by_its_rollback(yard, fault):
     def scenario(name):
         project = yard.deploy(code_skill("note", "low", handler=f"def execute(ctx): return {name!r}\n"), register=False)
         with suppress(Crash, Exception):
-            yard.platform.registry.publish(project.release)
+            yard.platform.releases.publish(project.release)
 
     for _ in each_request(yard, fault, scenario):
         yard.release = before
-        yard.platform.registry.publish(before)
+        yard.platform.releases.publish(before)
         versions = [item["version"] for item in ok(yard.admin.get("/v1/skills/note/versions"))["items"]]
         assert versions == list(range(len(versions), 0, -1))
         assert yard.call("note")["status"] == "succeeded"

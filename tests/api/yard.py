@@ -8,7 +8,7 @@ import threading
 import httpx
 
 from skillyard_core.bootstrap import Platform
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 from skillyard_functions.router.handler import dispatch
 from skillyard_functions.workflow.handler import act
 from tests.api.cloud import ENVIRONMENT, Clock, Cloud, aws_error
@@ -80,8 +80,7 @@ class Yard:
         assert not project.errors, project.errors
         self.release = project.release
         if register:
-            self.platform.registry.publish(project.release, (path.read_bytes() for path in project.blobs.values()))
-            self.platform.servers.publish(project.release.servers)
+            self.platform.releases.publish(project.release, (path.read_bytes() for path in project.blobs.values()))
             self.clock.advance(5)  # past what a warm router remembers
         return project
 

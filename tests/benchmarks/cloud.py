@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from skillyard_core.adapters import names
+from skillyard_core.aws import names
 
 INDEXES = (names.OWNER_INDEX, names.OPEN_INDEX, names.APPROVAL_INDEX)
 

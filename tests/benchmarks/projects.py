@@ -4,7 +4,7 @@ import random
 from itertools import accumulate
 from pathlib import Path
 
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 from skillyard_infra.bundling.bundles import release_archive
 from tests.formats.large import PAPERS, TRADES, VERBS
 from tests.infra.projects import write, write_skill

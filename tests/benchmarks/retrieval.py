@@ -12,8 +12,8 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-from skillyard_core.domain.search import Index
-from skillyard_core.domain.skills import Kind, Skill
+from skillyard_core.catalog.search import Index
+from skillyard_core.skills.model import Kind, Skill
 
 
 def index_of(tools):

@@ -48,7 +48,7 @@ def test_the_later_of_connect_and_dev_is_used_anywhere_in_the_project(yard, skil
     assert asked("--stage", "default") == [(yard.url, mine)]
     assert asked(SKILLYARD_KEY=yard.agent_key) == [(LOCAL, yard.agent_key)]
     os.utime(yard.project / ".skillyard/dev.json", (0, 0))
-    yard.platform.registry.publish(replace(yard.release, settings=replace(yard.release.settings, stage="local")))
+    yard.platform.releases.publish(replace(yard.release, settings=replace(yard.release.settings, stage="local")))
     yard.clock.advance(5)
     assert skillyard("connect", "--stage", "local").status == 0
     yard.deploy()

@@ -10,7 +10,7 @@ from botocore.stub import Stubber
 from skillyard_cli.aws.account import Account
 from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.doctor import account
-from skillyard_core.adapters.names import Names
+from skillyard_core.aws.names import Names
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from skillyard_cli.scaffold.files import deployment_name, pinned_url
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 
 REPOSITORY = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ import pytest
 
 from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.local.emulator import Emulator
-from skillyard_core.adapters.names import Names
+from skillyard_core.aws.names import Names
 from skillyard_infra.bundling.machines import HOST_PYTHON
 from tests.e2e.stack import free_port, make_project, run_cli
 

@@ -3,7 +3,7 @@
 import json
 
 from skillyard_cli.local.assembly import assemble
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 from tests.e2e.stack import make_project
 
 URL = "http://127.0.0.1:8787"

@@ -13,10 +13,10 @@ from moto import mock_aws
 from skillyard.policies import Change, Principal
 from skillyard.policies.testing import RepositoryContract
 from skillyard_cli.scaffold.files import starter_files
-from skillyard_core.domain.prompts import render
-from skillyard_core.domain.taught.settings import TaughtSettings
-from skillyard_core.formats.check import check_paths
-from skillyard_core.formats.project import load_project
+from skillyard_core.deployment.model import TaughtSettings
+from skillyard_core.kinds.prompt.model import render
+from skillyard_core.project.check import check_paths
+from skillyard_core.project.loader import load_project
 from tests.docs.manual import EXAMPLES, ROOT, written_in
 
 # What the examples take for granted.

@@ -6,10 +6,9 @@ import httpx
 import pytest
 
 from skillyard.client import Client
-from skillyard_core.domain import limits
-from skillyard_core.domain.agents import Agent
-from skillyard_core.domain.project import Target
-from skillyard_core.domain.settings import Settings
+from skillyard_core import limits
+from skillyard_core.deployment.model import Agent, Settings
+from skillyard_core.project.model import Target
 from tests.docs.manual import EXAMPLES, section
 
 

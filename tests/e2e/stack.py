@@ -19,7 +19,7 @@ import yaml
 
 from skillyard_cli.aws.account import Account
 from skillyard_cli.local.projects import LOCAL_STAGE, names_of
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 
 REPOSITORY = Path(__file__).parents[2]
 OVERLAY = Path(__file__).parent / "project"

@@ -2,9 +2,9 @@
 
 import json
 
-from skillyard_core.domain.inputs import accept_input
-from skillyard_core.domain.prompts import render
-from skillyard_core.formats.project import load_project
+from skillyard_core.kinds.prompt.model import render
+from skillyard_core.kinds.prompt.service import PromptKind
+from skillyard_core.project.loader import load_project
 
 HANDLER = "def execute(ctx):\n    return {}\n"
 MANIFEST = {
@@ -74,7 +74,7 @@ def problem(project):
 
 
 def call(skill, given=()):
-    return render(skill, accept_input(skill, dict(given), "UTC"))
+    return render(skill, PromptKind().validate(skill, dict(given), "UTC"))
 
 
 def turns(skill, given=()):

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from skillyard_core.formats.check import check_paths
+from skillyard_core.project.check import check_paths
 from tests.e2e.stack import run_cli
 from tests.formats.large import large_project
 from tests.formats.projects import block, code_skill, manifest, skill_md, write

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.inputs import accept_input
-from skillyard_core.domain.skills import Kind
-from skillyard_core.formats.project import load_project
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.loader import load_project
+from skillyard_core.skills.inputs import accept_input
+from skillyard_core.skills.model import Kind
 from tests.formats.projects import HANDLER, MANIFEST, block, call, load, sound, turns, write
 from tests.formats.samples import BESIDE, SAMPLES
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from skillyard_core.domain.skills import Kind
+from skillyard_core.skills.model import Kind
 from tests.formats.projects import load
 from tests.formats.samples import BESIDE, SAMPLES
 

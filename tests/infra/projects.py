@@ -3,7 +3,7 @@
 import json
 import zipfile
 
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 
 ECHO = "from skillyard import ok\n\ndef execute(ctx):\n    return ok(ctx.input)\n"
 

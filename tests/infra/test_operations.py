@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from skillyard_core.adapters.log import RETENTION_VARIABLE
-from skillyard_core.domain.limits import MAX_APPROVAL_SECONDS
+from skillyard_core.aws.names import RETENTION_VARIABLE
+from skillyard_core.limits import MAX_APPROVAL_SECONDS
 from skillyard_infra.errors import BuildError
 from tests.infra.assemblies import arn
 from tests.infra.iam import allows

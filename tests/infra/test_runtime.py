@@ -77,7 +77,7 @@ import importlib, zoneinfo, botocore.session
 for module in {sorted(modules)}: importlib.import_module(module)
 for service in {sorted(services)}: botocore.session.get_session().create_client(service)
 zoneinfo.ZoneInfo("Europe/Paris")
-assert importlib.import_module("skillyard_core.domain.words").stem("running") == "run"
+assert importlib.import_module("skillyard_core.catalog.words").stem("running") == "run"
 importlib.import_module("jwt").get_algorithm_by_name("RS256")
 """
     environment = {**credentials, "PYTHONPATH": ":".join(map(str, path)), "PYTHONTZPATH": ""}

@@ -2,7 +2,7 @@
 
 import re
 
-from skillyard_core.adapters.issuer import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE
+from skillyard_core.aws.names import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE
 from tests.infra.assemblies import arn
 from tests.infra.iam import allows
 

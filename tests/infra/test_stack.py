@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from skillyard_core.adapters import names
+from skillyard_core.aws import names
 from tests.infra.assemblies import ACCOUNT, REGION, arn
 from tests.infra.iam import allows
 from tests.infra.projects import load

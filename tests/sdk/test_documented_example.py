@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
 
 ROOT = Path(__file__).parents[2]
 # A paragraph that opens with a file's path, and the fenced block after it.

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from skillyard_core.domain.search import Index
-from skillyard_core.domain.skills import RISK_SCORES
-from skillyard_core.formats.project import load_project
+from skillyard_core.catalog.search import Index
+from skillyard_core.project.loader import load_project
+from skillyard_core.skills.model import RISK_SCORES
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from moto import mock_aws
 
-from skillyard_core.adapters import codec
+from skillyard_core.aws.tables import FORMAT
 from tests.api.cloud import ENVIRONMENT, names
 from tests.api.yard import PROJECT, Yard, ok
 from tests.teaching import Teacher
@@ -67,7 +67,7 @@ def main():
             if run["id"] == recorded["large"]:
                 del run["result"]
         recorded |= {"at": yard.clock.now().isoformat(), "answers": answers, **dump(yard)}
-    with Path(__file__).with_name(f"format-{codec.FORMAT}.json").open("x") as file:
+    with Path(__file__).with_name(f"format-{FORMAT}.json").open("x") as file:
         json.dump(recorded, file, indent=1)
 
 

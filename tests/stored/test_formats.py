@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from moto import mock_aws
 
-from skillyard_core.adapters import codec
+from skillyard_core.aws.tables import FORMAT
 from tests.api.yard import Yard, ok, refusal
 from tests.stored.record import BUCKET, FILES
 
 
-@pytest.fixture(params=range(1, codec.FORMAT + 1))
+@pytest.fixture(params=range(1, FORMAT + 1))
 def recorded(request):
     return json.loads(Path(__file__).with_name(f"format-{request.param}.json").read_text())
 

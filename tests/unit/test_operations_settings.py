@@ -2,8 +2,8 @@
 
 import pytest
 
-from skillyard_core.domain.operations import Domain, Operations, Throttle
-from skillyard_core.formats.project import load_project
+from skillyard_core.project.loader import load_project
+from skillyard_core.project.model import Domain, Operations, Throttle
 
 
 @pytest.fixture

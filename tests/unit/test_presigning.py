@@ -6,8 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import botocore.session
 import pytest
 
-from skillyard_core.adapters.aws import Aws
-from skillyard_core.adapters.bucket import Bucket
+from skillyard_core.aws.clients import Aws, Bucket
 
 
 @pytest.mark.parametrize(

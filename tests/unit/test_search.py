@@ -8,10 +8,10 @@ import zlib
 
 import pytest
 
-from skillyard_core.domain.errors import Unavailable
-from skillyard_core.domain.search import FIELD_CHARACTERS, QUERY_CHARACTERS, Index
-from skillyard_core.domain.skills import Kind, Skill
-from skillyard_core.domain.words import words
+from skillyard_core.catalog.search import FIELD_CHARACTERS, QUERY_CHARACTERS, Index
+from skillyard_core.catalog.words import words
+from skillyard_core.errors import Unavailable
+from skillyard_core.skills.model import Kind, Skill
 
 
 def skill(name, description="", title=None, **parameters):
@@ -176,7 +176,7 @@ def test_an_index_that_cannot_be_read_says_why(data, cause):
 def test_loading_needs_no_stemmer_and_searching_only_the_english_one():
     program = """
 import sys
-from skillyard_core.domain.search import Index
+from skillyard_core.catalog.search import Index
 index = Index.load(sys.stdin.buffer.read())
 stemmers = lambda: [name.partition(".")[2] for name in sys.modules if name.endswith("_stemmer")]
 print(stemmers(), index.rank("drafts"), stemmers())

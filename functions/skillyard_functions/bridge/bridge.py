@@ -16,10 +16,10 @@ from skillyard import _wire
 from skillyard._json import NotJsonError, plain
 from skillyard._runtime.upload import upload
 from skillyard._secrets import MissingSecretError, Vault, VaultUnavailableError
-from skillyard_core.domain import bridge_wire
-from skillyard_core.domain.bridge_wire import Bundle, Call, Discover, Discovered, Offer, Reply, fingerprint
-from skillyard_core.domain.limits import MIB
-from skillyard_core.domain.spelling import shorten
+from skillyard_core.kinds.mcp import wire
+from skillyard_core.kinds.mcp.wire import Bundle, CallRequest, Discovered, DiscoverRequest, Offer, Reply, fingerprint
+from skillyard_core.limits import MIB
+from skillyard_core.spelling import shorten
 from skillyard_functions.bridge import results
 from skillyard_functions.bridge.log import BridgeLog
 from skillyard_functions.bridge.session import Json, Session, SessionKeeper
@@ -40,20 +40,20 @@ class Bridge:
 
     def __init__(self, root: Path, vault: Callable[[], Vault], log: BridgeLog) -> None:
         self._root = root
-        self._bundle: Bundle = json.loads((root / bridge_wire.BUNDLE_FILE).read_bytes())
+        self._bundle: Bundle = json.loads((root / wire.BUNDLE_FILE).read_bytes())
         self._new_vault, self._vault = vault, vault()
         self._log, self._redactor = log, log.redactor
         self._sessions = SessionKeeper(self._transport)
         self._header_maps: dict[str, dict[tuple[str, ...], str]] = {}
         self._loop = asyncio.new_event_loop()
 
-    def handle(self, event: Call | Discover, seconds_left: float) -> Reply | Discovered:
+    def handle(self, event: CallRequest | DiscoverRequest, seconds_left: float) -> Reply | Discovered:
         ends = time.monotonic() + seconds_left
         if event["action"] == "discover":
             self._log.begin(self._bundle["name"], "discovery")
             return self._loop.run_until_complete(self._discover(event["seconds"]))
         self._log.begin(self._bundle["name"], event["run_id"])
-        reply = self._loop.run_until_complete(self._call(event, ends - bridge_wire.SPARE_SECONDS))
+        reply = self._loop.run_until_complete(self._call(event, ends - wire.SPARE_SECONDS))
         if time.time() >= event["upload"]["after"]:
             upload(cast(_wire.Reply, reply), event["upload"]["url"], ends, self._log.logger)
         return reply
@@ -67,12 +67,12 @@ class Bridge:
             return {"reason": str(error)}
         return {"offer": self._redactor.value(offer), "protocol_version": session.revision}
 
-    async def _call(self, call: Call, latest: float) -> Reply:
+    async def _call(self, call: CallRequest, latest: float) -> Reply:
         plan, bundle = call["plan"], self._bundle
         if plan["terms"] != bundle["terms"] or (call["approved"] and plan["digest"] != bundle["digest"]):
             return {"status": "stale"}
         try:
-            async with self._connect(bridge_wire.START_SECONDS) as (session, settings):
+            async with self._connect(wire.START_SECONDS) as (session, settings):
                 if not await self._as_planned(session, call):
                     return {"status": "stale"}
         except MissingSecretError as error:
@@ -81,7 +81,7 @@ class Bridge:
             return _unavailable(str(error))
         return await self._send(session, call, settings, min(bundle["timeout_ms"] / 1000, latest - time.monotonic()))
 
-    async def _as_planned(self, session: Session, call: Call) -> bool:
+    async def _as_planned(self, session: Session, call: CallRequest) -> bool:
         """Checks that an approved call's tool is as it was approved, since it can change between discoveries."""
         wanted = call["plan"].get("definition")
         lacks_header_map = call["plan"].get("mirrored") and wanted not in self._header_maps
@@ -92,7 +92,7 @@ class Bridge:
         self._header_maps[wanted] = x_mcp_header_map(now.get("inputSchema"))
         return not call["approved"] or fingerprint(self._redactor.value(now)) == wanted
 
-    async def _send(self, session: Session, call: Call, settings: Settings, seconds: float) -> Reply:
+    async def _send(self, session: Session, call: CallRequest, settings: Settings, seconds: float) -> Reply:
         params: Json = _params(call, settings)
         headers = mcp_param_headers(
             self._header_maps.get(call["plan"].get("definition", ""), {}), params.get("arguments", {})
@@ -143,10 +143,10 @@ class Bridge:
 
 
 def _unavailable(reason: str) -> Reply:
-    return results.failed(bridge_wire.UNAVAILABLE, reason + bridge_wire.NOTHING_RAN)
+    return results.failed(wire.UNAVAILABLE, reason + wire.NOTHING_RAN)
 
 
-def _params(call: Call, settings: Settings) -> Json:
+def _params(call: CallRequest, settings: Settings) -> Json:
     """Builds a call's MCP params. The fixed inputs go in last, so that nothing a caller sends can replace them."""
     method, given = call["method"], call["input"]
     fixed = settings.fixed_inputs(call["plan"].get("fixed", {}))

@@ -10,12 +10,12 @@ from pathlib import Path
 from skillyard import _wire
 from skillyard._runtime import LambdaContext
 from skillyard._secrets import Vault
-from skillyard_core.domain.bridge_wire import Call, Discover, Discovered, Reply
+from skillyard_core.kinds.mcp.wire import CallRequest, Discovered, DiscoverRequest, Reply
 from skillyard_functions.bridge.bridge import Bridge
 from skillyard_functions.bridge.log import BridgeLog
 
 
-def handle(event: Call | Discover, context: LambdaContext) -> Reply | Discovered:
+def handle(event: CallRequest | DiscoverRequest, context: LambdaContext) -> Reply | Discovered:
     return _bridge().handle(event, context.get_remaining_time_in_millis() / 1000)
 
 

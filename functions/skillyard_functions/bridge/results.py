@@ -12,8 +12,8 @@ from skillyard import _wire
 from skillyard._bounds import RESULT_CHARACTERS, bound
 from skillyard._json import NotJsonError, plain
 from skillyard._redaction import Redactor
-from skillyard_core.domain.bridge_wire import Asked, Reply
-from skillyard_core.domain.limits import MIB
+from skillyard_core.kinds.mcp.wire import Asked, Reply
+from skillyard_core.limits import MIB
 from skillyard_functions.bridge.session import Json
 
 # A model does not read an image or a sound as text, so these have room of their own.

@@ -18,9 +18,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from skillyard._runtime.output import Output
-from skillyard_core.domain.bridge_wire import PROJECT_FOLDER, VENDOR_FOLDER, Program
-from skillyard_core.domain.limits import MIB
-from skillyard_core.domain.spelling import shorten
+from skillyard_core.kinds.mcp.wire import PROJECT_FOLDER, VENDOR_FOLDER, Program
+from skillyard_core.limits import MIB
+from skillyard_core.spelling import shorten
 from skillyard_functions.bridge.log import BridgeLog
 from skillyard_functions.bridge.settings import Settings
 

@@ -4,13 +4,12 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from skillyard_core.adapters import codec
-from skillyard_core.adapters.repositories import ON_CHANGE_ATTRIBUTE
-from skillyard_core.adapters.tables import plain
+from skillyard_core.audit.model import Event
+from skillyard_core.aws.names import ON_CHANGE_ATTRIBUTE
+from skillyard_core.aws.tables import decode, plain
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain.audit import Event
-from skillyard_core.domain.errors import Unavailable
-from skillyard_core.domain.news import Delivery
+from skillyard_core.errors import Unavailable
+from skillyard_core.notifications.model import Delivery
 from skillyard_functions.telemetry import observed_platform
 
 log = logging.getLogger("skillyard.events")
@@ -47,12 +46,12 @@ def _tell(change: Record, platform: Platform, down: set[str]) -> None:
         read = platform.stores.ledger.items.read
         platform.notifications.tell(read(old) if old else None, read(new), down)
     elif ON_CHANGE_ATTRIBUTE in new:
-        platform.taught.announce(codec.decode(Event, new["event"]))
+        platform.taught.announcements.announce(decode(Event, new["event"]))
 
 
 def _retried(message: Record, platform: Platform) -> bool:
     try:
-        if platform.notifications.retry(codec.decode(Delivery, message["body"])):
+        if platform.notifications.retry(decode(Delivery, message["body"])):
             return True
     except Exception:
         log.exception("retry not handled", extra={"message_id": message["messageId"]})

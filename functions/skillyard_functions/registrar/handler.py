@@ -19,7 +19,7 @@ def act(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
             key, token = platform.keys.issue_admin()
             return {"id": key.id, "key": token}
         case "missing_secrets":
-            return {"missing": list(platform.secrets.missing(event["keys"]))}
+            return {"missing": list(platform.stores.secrets.missing(event["keys"]))}
         case "seed":
             return {"seeded": platform.secrets.seed(event["values"])}
     raise ValueError(f"There is no action {event['action']!r}.")

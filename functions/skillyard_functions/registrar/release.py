@@ -10,10 +10,10 @@ from zipfile import ZipFile
 import urllib3
 from pydantic import TypeAdapter
 
-from skillyard_core.adapters.bucket import Bucket
-from skillyard_core.adapters.names import RELEASE_BLOBS, RELEASE_FILE
+from skillyard_core.aws.clients import Bucket
+from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_FILE
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain.project import Release
+from skillyard_core.project.model import Release
 
 log = logging.getLogger("skillyard.registrar")
 
@@ -41,6 +41,5 @@ def _publish(properties: dict[str, str], platform: Platform) -> None:
     with ZipFile(BytesIO(content)) as archive:
         release = TypeAdapter(Release).validate_json(archive.read(RELEASE_FILE))
         files = (archive.read(name) for name in archive.namelist() if name.startswith(RELEASE_BLOBS))
-        platform.registry.publish(release, files)
-    platform.servers.publish(release.servers)
+        platform.releases.publish(release, files)
     log.info("release published", extra={"skills": len(release.skills)})

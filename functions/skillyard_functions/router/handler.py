@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 from skillyard_functions.router.http import Reply, Request
 from skillyard_functions.router.problems import problem
 from skillyard_functions.telemetry import observed_platform
@@ -40,5 +40,8 @@ def dispatch(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
         log.exception("unexpected error")
         reply = problem(SkillyardError("Something went wrong. The router's log has the cause.", code="internal"))
     if reply.status >= 500:
-        log.error("request failed", extra={"http_status": reply.status, "path": event.get("rawPath")})
+        log.error(
+            "request failed",
+            extra={"metric": "ServerErrors", "http_status": reply.status, "path": event.get("rawPath")},
+        )
     return reply.for_gateway()

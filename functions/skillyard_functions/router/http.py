@@ -16,10 +16,9 @@ from urllib.parse import parse_qsl, unquote
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
+from skillyard_core import limits
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain import limits
-from skillyard_core.domain.callers import Credential, Principal
-from skillyard_core.domain.errors import (
+from skillyard_core.errors import (
     FieldError,
     InvalidInput,
     Malformed,
@@ -28,7 +27,8 @@ from skillyard_core.domain.errors import (
     TooLarge,
     Unauthenticated,
 )
-from skillyard_core.domain.spelling import shorten
+from skillyard_core.identity.model import Credential, Principal
+from skillyard_core.spelling import shorten
 
 F = TypeVar("F", bound=Callable[..., Any])
 

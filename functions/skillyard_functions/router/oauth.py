@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain.callers import Credential
-from skillyard_core.domain.errors import Forbidden, NotFound, Unavailable
-from skillyard_core.domain.oidc import COGNITO, mcp_path
-from skillyard_core.services.single_sign_on import Offer
+from skillyard_core.deployment.model import COGNITO
+from skillyard_core.errors import Forbidden, NotFound, Unavailable
+from skillyard_core.identity.model import Credential
+from skillyard_core.sign_in.model import mcp_path
+from skillyard_core.sign_in.single_sign_on import Provider
 from skillyard_functions.router.http import Reply, Request, Routes
 
 routes = Routes()
@@ -30,8 +31,8 @@ def credential(request: Request, agent: str) -> Credential:
 def challenge(platform: Platform, agent: str) -> str:
     """Returns the value of WWW-Authenticate, which tells a client where to sign in."""
     with suppress(Unavailable):
-        offer = platform.single_sign_on.offer()
-        if offer and (resource := platform.single_sign_on.resource(offer, agent)):
+        provider = platform.single_sign_on.provider()
+        if provider and (resource := platform.single_sign_on.resource(provider, agent)):
             metadata = platform.links.url + _RESOURCE + mcp_path(resource.agent)
             return f'Bearer resource_metadata="{metadata}", scope="{" ".join(resource.scopes)}"'
     return "Bearer"
@@ -53,14 +54,14 @@ def respond(request: Request) -> Reply:
 @routes.add("GET", _RESOURCE + "/agents/{agent}/mcp", public=True)
 def resource_metadata(request: Request, agent: str | None = None) -> Reply:
     platform = request.platform
-    offer = platform.single_sign_on.offer()
-    resource = platform.single_sign_on.resource(offer, agent) if offer else None
-    if offer is None or resource is None:
+    provider = platform.single_sign_on.provider()
+    resource = platform.single_sign_on.resource(provider, agent) if provider else None
+    if provider is None or resource is None:
         raise _not_offered()
     document = {
         "resource": resource.url,
         "resource_name": resource.agent,
-        "authorization_servers": [platform.links.url if _cognito_metadata(offer, platform) else offer.issuer.url],
+        "authorization_servers": [platform.links.url if _cognito_metadata(provider, platform) else provider.issuer.url],
         "scopes_supported": resource.scopes,
         "bearer_methods_supported": ["header"],
     }
@@ -69,8 +70,8 @@ def resource_metadata(request: Request, agent: str | None = None) -> Reply:
 
 @routes.add("GET", "/.well-known/oauth-authorization-server", public=True)
 def server_metadata(request: Request) -> Reply:
-    offer = request.platform.single_sign_on.offer()
-    document = _cognito_metadata(offer, request.platform) if offer else None
+    provider = request.platform.single_sign_on.provider()
+    document = _cognito_metadata(provider, request.platform) if provider else None
     if document is None:
         raise _not_offered()
     return Reply.json(document, headers=_PUBLIC)
@@ -80,12 +81,12 @@ def _not_offered() -> NotFound:
     return NotFound("OAuth is not offered here. It needs `oidc` in the settings, and an agent's `allowed_groups`.")
 
 
-def _cognito_metadata(offer: Offer, platform: Platform) -> dict[str, Any] | None:
+def _cognito_metadata(provider: Provider, platform: Platform) -> dict[str, Any] | None:
     """Restates Cognito's metadata where it does not mention PKCE, and is None for any other issuer.
 
     Cognito checks PKCE but may not say so, and MCP clients refuse a server that does not.
     """
-    if offer.settings.issuer != COGNITO or "code_challenge_methods_supported" in (own := offer.issuer.metadata()):
+    if provider.settings.issuer != COGNITO or "code_challenge_methods_supported" in (own := provider.issuer.metadata()):
         return None
     return {
         "issuer": platform.links.url,

@@ -5,24 +5,35 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from skillyard_core.domain import errors
-from skillyard_core.domain.errors import FieldError, SkillyardError
+from skillyard_core.errors import (
+    Conflict,
+    FieldError,
+    Forbidden,
+    InvalidInput,
+    Malformed,
+    NotFound,
+    SkillyardError,
+    Throttled,
+    TooLarge,
+    Unauthenticated,
+    Unavailable,
+)
 from skillyard_functions.router.http import MethodNotAllowed, Reply
 
 MEDIA_TYPE = "application/problem+json"
 
 
 _STATUSES: dict[type, int] = {
-    errors.Malformed: 400,
-    errors.Unauthenticated: 401,
-    errors.Forbidden: 403,
-    errors.NotFound: 404,
+    Malformed: 400,
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
     MethodNotAllowed: 405,
-    errors.Conflict: 409,
-    errors.TooLarge: 413,
-    errors.InvalidInput: 422,
-    errors.Throttled: 429,
-    errors.Unavailable: 503,
+    Conflict: 409,
+    TooLarge: 413,
+    InvalidInput: 422,
+    Throttled: 429,
+    Unavailable: 503,
 }
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
@@ -44,7 +55,7 @@ def problem(error: SkillyardError) -> Reply:
     status = status_of(error)
     title = HTTPStatus(status).phrase
     body = Problem(type="about:blank", title=title, status=status, code=error.code, detail=error.message)
-    if isinstance(error, errors.InvalidInput):
+    if isinstance(error, InvalidInput):
         body["errors"] = list(error.errors)
     return Reply.json(body, status, {"content-type": MEDIA_TYPE, **_HEADERS.get(status, {}), **allow_header(error)})
 

@@ -13,12 +13,14 @@ def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
 def act(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
     match event["action"]:
         case "park":
-            platform.held_runs.park(event["run_id"], event["token"])
+            platform.approval_workflow.park(event["run_id"], event["token"])
             return {}
         case "settle":
-            return {"next": platform.held_runs.settle(event["run_id"])}
+            return {"next": platform.approval_workflow.settle(event["run_id"])}
         case "sweep":
-            return {"swept": platform.held_runs.sweep()}
+            swept = platform.lifecycle.sweep()
+            platform.taught.repositories.finish_removals()
+            return {"swept": swept}
         case "discover":
             return {"asked": platform.servers.discover_due()}
     raise ValueError(f"There is no action {event['action']!r}.")

@@ -12,8 +12,8 @@ from botocore.exceptions import ClientError
 
 from skillyard_cli.aws.account import Account, aws_errors, error_code
 from skillyard_cli.local.tools import QUIET_JSII, installed, require_node, run_installer
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.project import Project
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.model import Project
 
 VERSION = "2.1149.0"  # later releases need Node 22
 QUALIFIER = "hnb659fds"

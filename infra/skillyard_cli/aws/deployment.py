@@ -10,8 +10,8 @@ from botocore.exceptions import ClientError
 
 from skillyard_cli.aws.account import Account, aws_errors, error_code
 from skillyard_cli.aws.logs import LogEvent, read_log
-from skillyard_core.adapters.names import Names, PlatformFunction
-from skillyard_core.domain.errors import NotFound, SkillyardError
+from skillyard_core.aws.names import Names, PlatformFunction
+from skillyard_core.errors import NotFound, SkillyardError
 
 
 @dataclass(frozen=True)

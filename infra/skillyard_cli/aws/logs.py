@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from skillyard_core.domain.errors import NotFound
+from skillyard_core.errors import NotFound
 
 POLL_SECONDS = 1
 # A line can arrive after newer ones from another sandbox, so each poll looks back this far.

@@ -8,9 +8,9 @@ from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.local.projects import LOCAL_STAGE, deployable, names_of
 from skillyard_cli.local.screen import report_seeding, say
 from skillyard_cli.local.tools import require_node
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.settings import DEFAULT_STAGE
-from skillyard_core.formats.server_secrets import project_values, require_variables
+from skillyard_core.deployment.model import DEFAULT_STAGE
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.secrets import project_values, require_variables
 
 
 class Stage:

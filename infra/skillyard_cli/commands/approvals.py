@@ -88,7 +88,7 @@ def _ended(client: "Client", id: str) -> "Run":
 
 def _describe_change(run: "ReviewedRun") -> None:
     """Prints what a change to taught skills would do, and nothing for any other run."""
-    from skillyard_core.domain.taught.cards import revealed
+    from skillyard_core.kinds.taught.changes import revealed
 
     change = run["change"]
     if change is None:

@@ -39,7 +39,7 @@ def reset(agent: OneAgent = None, stage: Stage = None, as_json: AsJson = False) 
 
 
 def _describe(scores: "Scores", as_json: bool) -> None:
-    from skillyard_core.domain.skills import RISK_SCORES
+    from skillyard_core.skills.model import RISK_SCORES
 
     if as_json:
         output.print_json(scores)

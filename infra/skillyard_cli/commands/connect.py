@@ -11,7 +11,7 @@ from skillyard_cli.commands.secrets import hidden_input
 from skillyard_cli.connections import KEY_VARIABLE, LOCAL, URL_VARIABLE, Connection, SavedConnections
 from skillyard_cli.options import AsJson, Stage
 from skillyard_cli.workspace import find_root
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Client, Me

@@ -7,7 +7,7 @@ import typer
 
 from skillyard_cli import connections, output
 from skillyard_cli.options import AsJson, Stage, Yes, group, moment
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Key
@@ -54,7 +54,7 @@ def revoke(
     id: Annotated[str, typer.Argument(help="The key's id, or the key itself.")], yes: Yes = False, stage: Stage = None
 ) -> None:
     """End a key."""
-    from skillyard_core.domain.keys import key_id_of
+    from skillyard_core.identity.model import key_id_of
 
     id = key_id_of(id.strip()) or id  # a key itself must not go into a URL, which logs keep
     client = connections.client(stage)

@@ -7,7 +7,7 @@ import typer
 
 from skillyard_cli import connections, output
 from skillyard_cli.options import AsJson, Stage, Yes, group
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Client, Person

@@ -48,7 +48,7 @@ def check(
     """Find every problem in a project, with no AWS and no Node."""
     from dataclasses import asdict
 
-    from skillyard_core.formats.check import check_paths
+    from skillyard_core.project.check import check_paths
 
     report = check_paths([Path(path) for path in paths] if paths else [find_root() or Path.cwd()], stage)
     errors = len(report.errors)

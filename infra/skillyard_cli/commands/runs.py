@@ -8,7 +8,7 @@ import typer
 from skillyard_cli import connections, output
 from skillyard_cli.commands.catalog import Name, describe_inputs
 from skillyard_cli.options import Agent, AsJson, Cursor, Limit, Stage, group
-from skillyard_core.domain.errors import FieldError, InvalidInput, SkillyardError
+from skillyard_core.errors import FieldError, InvalidInput, SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Client, Question, Result, Run

@@ -10,8 +10,8 @@ import typer
 from skillyard_cli import connections, output
 from skillyard_cli.options import AsJson, Stage, Yes, group
 from skillyard_cli.workspace import require_root
-from skillyard_core.domain import limits
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core import limits
+from skillyard_core.errors import SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Secret
@@ -101,7 +101,7 @@ def hidden_input(prompt: str) -> str:
 
 def _project_secrets(stage: str, deployment: str, env_file: str) -> tuple[list[str], dict[str, str]]:
     from skillyard_cli.local.projects import deployable, names_of
-    from skillyard_core.formats.server_secrets import project_values
+    from skillyard_core.project.secrets import project_values
 
     project = deployable(require_root(), stage)
     if names_of(project).stack != deployment:

@@ -13,7 +13,7 @@ from skillyard_cli.commands import runs
 from skillyard_cli.commands.runs import Wait
 from skillyard_cli.commands.taught_stores import Namespace
 from skillyard_cli.options import AsJson, Stage, Yes, group
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 if TYPE_CHECKING:
     from skillyard.client import Run
@@ -177,7 +177,7 @@ def export_skill(
 ) -> None:
     """Print or write one version as a SKILL.md."""
     from skillyard.policies import Content
-    from skillyard_core.formats.taught_skill_md import FILE_NAME, skill_md_of
+    from skillyard_core.kinds.taught.format import FILE_NAME, skill_md_of
 
     skill = _ScopeTools(stage, agent, scope).ask("read", name=name, version=version)
     mode = skill["live_mode"] if skill["status"] == "live" else skill["mode"]
@@ -234,7 +234,7 @@ def withdraw(
 
 
 def _read(file: Path, mode: Mode | None) -> "Content":
-    from skillyard_core.formats.taught_skill_md import read_taught_skill
+    from skillyard_core.kinds.taught.format import read_taught_skill
 
     content = read_taught_skill(file)
     return replace(content, mode=mode.value) if mode else content
@@ -259,7 +259,7 @@ class _ScopeTools:
         return run["result"]["data"]
 
     def named(self, name: str) -> dict[str, str]:
-        from skillyard_core.domain.taught.naming import name_from
+        from skillyard_core.kinds.taught.model import name_from
 
         found = [skill for skill in self._skills if skill["name"] == name_from(name)]
         if not found:

@@ -9,7 +9,7 @@ import typer
 
 from skillyard_cli import connections, output
 from skillyard_cli.options import Agent, AsJson, Stage
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 Namespace = Annotated[str | None, typer.Option(help="Our namespace. By default that of --agent, or of the first.")]
 Pairs = Annotated[
@@ -31,7 +31,7 @@ def import_(
 ) -> None:
     """Bring in a store of taught skills, with ids and history."""
     from skillyard_cli.import_export import Importer, pairs_of
-    from skillyard_core.formats.taught_eve import Store
+    from skillyard_core.kinds.taught.eve import Store
 
     store = Store.find(folder, store_namespace)
     reports = Importer(connections.client(stage, agent=agent), store, namespace, dry_run).run(pairs_of(pairs or ()))

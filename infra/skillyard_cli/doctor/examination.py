@@ -13,8 +13,8 @@ from skillyard_cli.doctor.smoke import smoke_test
 from skillyard_cli.errors import explained
 from skillyard_cli.local.tools import require_node
 from skillyard_cli.workspace import find_root
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.formats.project import load_project
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.loader import load_project
 
 
 def examine(stage: str | None, *, smoke: bool) -> Iterator[Finding]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from skillyard.client import Client, Me
 from skillyard_cli import output
 from skillyard_cli.doctor.findings import Verdicts, some
-from skillyard_core.domain.gate import TAUGHT_SOURCE
-from skillyard_core.formats.project import load_project
+from skillyard_core.kinds.taught.model import TAUGHT_SOURCE
+from skillyard_core.project.loader import load_project
 
 _RECENT = timedelta(days=1)
 _MOST_RUNS = 500

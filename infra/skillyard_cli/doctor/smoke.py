@@ -12,8 +12,8 @@ import httpx
 from skillyard.client import ApiError, Client, Me, Run
 from skillyard_cli.connections import LOOPBACK
 from skillyard_cli.doctor.findings import Finding, Verdicts, findings_of
-from skillyard_core.domain import smoke
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
+from skillyard_core.skills.model import SMOKE_SKILL, SMOKE_SPACE
 
 _HARMLESS_SKILL, _ITS_INPUT = "convert-time", {"to_timezone": "UTC"}
 _SECRET = "skillyard_smoke_test"
@@ -23,7 +23,7 @@ _MCP_REVISION = "2025-06-18"
 
 
 def smoke_test(admin: Client, me: Me) -> Iterator[Finding]:
-    key = admin.keys.create(agent=me["agents"][0], space=smoke.SPACE, expires_at=datetime.now(UTC) + _KEY_LIFE)
+    key = admin.keys.create(agent=me["agents"][0], space=SMOKE_SPACE, expires_at=datetime.now(UTC) + _KEY_LIFE)
     try:
         with Client(admin.url, key["key"]) as agent:
             steps: dict[str, Callable[[], Verdicts]] = {
@@ -63,7 +63,7 @@ def _secret(admin: Client) -> Verdicts:
 
 
 def _approval(admin: Client, agent: Client) -> Verdicts:
-    run = agent.call(smoke.SKILL, {"token": secrets.token_hex(8)})  # or two tests at once would share an approval
+    run = agent.call(SMOKE_SKILL, {"token": secrets.token_hex(8)})  # or two tests at once would share an approval
     id = run["id"]
     if run["status"] != "pending_approval":
         _require_success(run)

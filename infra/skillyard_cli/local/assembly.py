@@ -11,8 +11,8 @@ from pathlib import Path
 
 from skillyard_cli.local.folder import read_json, write_json
 from skillyard_cli.local.synthesis import synthesize_apart
-from skillyard_core.domain.digests import digest_of
-from skillyard_core.domain.project import Project
+from skillyard_core.ids import digest_of
+from skillyard_core.project.model import Project
 from skillyard_infra.bundling.archives import Archive, files_under, fingerprint
 from skillyard_infra.bundling.bundles import Bundles, release_archive
 from skillyard_infra.bundling.machines import Machine

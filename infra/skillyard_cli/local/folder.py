@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from skillyard_core.domain.errors import Conflict
+from skillyard_core.errors import Conflict
 
 
 class StateFolder:

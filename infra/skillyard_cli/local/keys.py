@@ -7,7 +7,7 @@ import httpx
 
 from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.local.folder import read_json, write_json
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 OWNER = "owner"
 FORMAT = 1

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from skillyard_cli.local.screen import say
 from skillyard_cli.local.watch import FOLDERS
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.project import Project
-from skillyard_core.formats.project import load_project
+from skillyard_core.aws.names import Names
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.loader import load_project
+from skillyard_core.project.model import Project
 
 LOCAL_STAGE = "local"
 

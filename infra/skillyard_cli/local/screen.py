@@ -11,7 +11,7 @@ from threading import Lock
 
 from skillyard_cli.aws.deployment import Seeding
 from skillyard_cli.local.keys import Keys
-from skillyard_core.domain.project import Project
+from skillyard_core.project.model import Project
 
 FIRST_CALL = "convert-time time=2027-03-01T09:00 from_timezone=Europe/Paris to_timezone=Asia/Tokyo"
 # What would move the cursor, recolour the screen or reorder a line.

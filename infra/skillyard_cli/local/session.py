@@ -18,9 +18,9 @@ from skillyard_cli.local.stack import LocalStack
 from skillyard_cli.local.tail import Tail
 from skillyard_cli.local.tools import require_node
 from skillyard_cli.local.watch import ENV_FILE, watching
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.project import Project
-from skillyard_core.formats.server_secrets import project_values, require_variables
+from skillyard_core.errors import SkillyardError
+from skillyard_core.project.model import Project
+from skillyard_core.project.secrets import project_values, require_variables
 
 
 def run(root: Path, port: int) -> None:

@@ -11,8 +11,8 @@ from skillyard_cli.aws.cdk import BOOTSTRAP_PARAMETER, QUALIFIER
 from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.local.assembly import Assembly
 from skillyard_cli.local.launcher import API_HOST
-from skillyard_core.adapters.names import TTL_ATTRIBUTE
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.aws.names import TTL_ATTRIBUTE
+from skillyard_core.errors import SkillyardError
 
 BOOTSTRAP_VERSION = "30"
 TEMPLATE_KEY = "template.json"

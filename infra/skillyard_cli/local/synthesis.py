@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from skillyard_cli.local.tools import QUIET_JSII
-from skillyard_core.domain.project import Project
+from skillyard_core.project.model import Project
 from skillyard_infra.errors import BuildError, exit_on_error
 
 

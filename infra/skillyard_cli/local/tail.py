@@ -9,8 +9,8 @@ from skillyard_cli.aws.account import Account, aws_errors
 from skillyard_cli.aws.logs import LogReader
 from skillyard_cli.local.emulator import Emulator
 from skillyard_cli.local.log_lines import emulator_line, platform_line, skill_line
-from skillyard_core.adapters.names import Names
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.aws.names import Names
+from skillyard_core.errors import SkillyardError
 
 POLL_SECONDS = 0.4
 OVERLAP_MS = 2000

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 from skillyard_infra import cache
 
 OLDEST_NODE = 20

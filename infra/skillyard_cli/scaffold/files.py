@@ -14,10 +14,11 @@ from typing import Any
 
 import skillyard_cli
 from skillyard_cli import output
-from skillyard_core.domain.errors import Conflict, InvalidInput
-from skillyard_core.domain.limits import NAME_LENGTH
-from skillyard_core.domain.skills import is_reserved
-from skillyard_core.formats.project import load_project
+from skillyard_core.errors import Conflict, InvalidInput
+from skillyard_core.gate.model import pins
+from skillyard_core.limits import NAME_LENGTH
+from skillyard_core.project.loader import load_project
+from skillyard_core.skills.model import is_reserved
 
 _DEPLOYMENT_NAME_LENGTH = 20
 
@@ -63,7 +64,7 @@ def add_skill(root: Path, name: str) -> None:
     output.say(f"Made {', '.join(files)} in skills/{name}. Try it:")
     output.say(f"  pytest skills/{name}\n  skillyard call {name} name=Ada    # while `skillyard dev` runs")
     output.note("Once it changes anything, raise its action_risk: `none` never waits for a person.")
-    if not any(agent.pins(name) for agent in release.agents):
+    if not any(pins(agent, name) for agent in release.agents):
         output.note("To put it in an agent's list of tools, add it to pinned_skills in agents/.")
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from skillyard import _wire
-from skillyard_core.adapters.names import RELEASE_BLOBS, RELEASE_FILE
-from skillyard_core.domain.limits import MIB
-from skillyard_core.domain.project import Code, Project, Release
-from skillyard_core.domain.skills import Skill
+from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_FILE
+from skillyard_core.kinds.code.model import Code
+from skillyard_core.limits import MIB
+from skillyard_core.project.model import Project, Release
+from skillyard_core.skills.model import Skill
 from skillyard_infra.bundling import packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint, trim_cache
 from skillyard_infra.bundling.machines import Machine

@@ -9,7 +9,7 @@ from functools import cache
 
 from uv import find_uv_bin
 
-from skillyard_core.domain.project import Target
+from skillyard_core.project.model import Target
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 

@@ -7,10 +7,9 @@ from configparser import ConfigParser
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from skillyard_core.domain.bridge_wire import BUNDLE_FILE, PROJECT_FOLDER, VENDOR_FOLDER, Bundle, Program
-from skillyard_core.domain.limits import MIB
-from skillyard_core.domain.project import Bridge, Launch
-from skillyard_core.domain.servers import Server
+from skillyard_core.kinds.mcp.model import Bridge, Launch, Server
+from skillyard_core.kinds.mcp.wire import BUNDLE_FILE, PROJECT_FOLDER, VENDOR_FOLDER, Bundle, Program
+from skillyard_core.limits import MIB
 from skillyard_infra.bundling import npm, packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint
 from skillyard_infra.bundling.bundles import FUNCTION, LAMBDA_BYTES

@@ -9,8 +9,7 @@ from mcp import Client
 from mcp.client.oauth import InMemoryOAuthStore, OAuthApp, RegisteredClient, ServerSettings
 from mcp.client.streamable_http import streamable_http_client
 
-from skillyard_core.adapters.issuer import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE
-from skillyard_core.adapters.names import URL_VARIABLE
+from skillyard_core.aws.names import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE, URL_VARIABLE
 from skillyard_core.bootstrap import Platform
 from tests.api.cloud import ENVIRONMENT
 from tests.api.identity.issuer import Member, account

@@ -2,7 +2,7 @@
 
 import pytest
 
-from skillyard_core.domain import limits
+from skillyard_core import limits
 from tests.formats.projects import skill_md
 
 MORE_FILES = {f"skills/{name}/SKILL.md": skill_md(name) for name in ("plan", "review")}

@@ -2,7 +2,7 @@
 
 import json
 
-from skillyard_core.adapters.deliveries import ATTEMPTS, retry_queue
+from skillyard_core.notifications.store import ATTEMPTS, retry_queue
 from skillyard_functions.events.handler import act
 from tests.api.yard import PROJECT, Yard, code_skill, ok
 

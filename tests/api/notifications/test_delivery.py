@@ -1,6 +1,6 @@
 """Each channel hears each piece of news once, whatever fails or is repeated."""
 
-from skillyard_core.adapters.deliveries import ATTEMPTS
+from skillyard_core.notifications.store import ATTEMPTS
 from tests.api.cloud import aws_error
 from tests.api.notifications.post import SLACK_PATH
 from tests.api.yard import ok

@@ -6,7 +6,7 @@ import types
 import pytest
 
 from skillyard.policies._host import Host
-from skillyard_core.domain.taught.settings import POLICIES_FUNCTION
+from skillyard_core.deployment.model import POLICIES_FUNCTION
 from skillyard_functions.events.handler import act
 from tests.api.taught.stored import everything
 from tests.api.yard import ok, refusal

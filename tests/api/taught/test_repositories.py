@@ -11,8 +11,8 @@ from moto import mock_aws
 
 from skillyard.policies import InMemoryRepository, Scope, SkillConflictError
 from skillyard.policies.testing import RepositoryContract, _head, _version
-from skillyard_core.adapters.taught_store import DynamoRepository
 from skillyard_core.bootstrap import Stores
+from skillyard_core.kinds.taught.store import DynamoRepository
 from tests.api.cloud import ENVIRONMENT, Clock, Cloud
 
 IDS = "abc"

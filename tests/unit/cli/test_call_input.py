@@ -3,7 +3,7 @@
 import pytest
 
 from skillyard_cli.call_input import from_pairs, whole
-from skillyard_core.domain.errors import SkillyardError
+from skillyard_core.errors import SkillyardError
 
 SCHEMA = {
     "properties": {

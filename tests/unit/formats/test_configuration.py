@@ -2,10 +2,11 @@
 
 import pytest
 
-from skillyard_core.domain.agents import Agent, Persona
-from skillyard_core.domain.errors import Malformed
-from skillyard_core.domain.skills import SkillRules
-from skillyard_core.formats.env_files import secret_values
+from skillyard_core.deployment.model import Agent, Persona
+from skillyard_core.errors import Malformed
+from skillyard_core.gate.model import pins
+from skillyard_core.secrets.format import secret_values
+from skillyard_core.skills.model import SkillRules
 from tests.formats.projects import code_skill, load, problem, write
 
 AGENT, SETTINGS = "agents/desk.yaml", "config/skillyard.yaml"
@@ -59,7 +60,7 @@ schedule: []
 
 
 def test_only_a_project_with_no_agent_file_has_the_agent_that_pins_everything(tmp_path):
-    assert [(agent.name, agent.pins("any")) for agent in load(tmp_path).release.agents] == [("default", True)]
+    assert [(agent.name, pins(agent, "any")) for agent in load(tmp_path).release.agents] == [("default", True)]
     assert load(tmp_path, {AGENT: "name: ["}).release.agents == ()
 
 

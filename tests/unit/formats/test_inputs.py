@@ -2,9 +2,11 @@
 
 import pytest
 
-from skillyard_core.domain.errors import InvalidInput, Unavailable
-from skillyard_core.domain.inputs import accept_input
-from skillyard_core.domain.skills import Kind, Skill
+from skillyard_core.errors import InvalidInput, Unavailable
+from skillyard_core.kinds.code.service import CodeKind
+from skillyard_core.kinds.mcp.service import McpKind
+from skillyard_core.kinds.prompt.service import PromptKind
+from skillyard_core.skills.model import Kind, Skill
 from tests.formats.projects import block, code_skill, load, sound
 
 INPUTS = {
@@ -30,6 +32,13 @@ def code(tmp_path_factory):
 def prompt(tmp_path_factory):
     typed = [{"name": kind, "type": kind, "required": False} for kind in ("string", "integer", "boolean", "array")]
     return sound(load(tmp_path_factory.mktemp("prompt"), {"prompts/a.md": block("Hi", ["any", *typed])}))
+
+
+KINDS = {kind.name: kind for kind in (CodeKind(*[None] * 3), McpKind(*[None] * 5), PromptKind())}
+
+
+def accept_input(skill, given, timezone):
+    return KINDS[skill.served_by].validate(skill, given, timezone)
 
 
 def upstream(schema):

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from skillyard_core.formats.skill_md import parse_skill_md
+from skillyard_core.files.skill_md import parse_skill_md
 from tests.formats.projects import block, load, names, problem, skill_md, sound
 
 FILE = "skills/review/SKILL.md"

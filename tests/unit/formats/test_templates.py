@@ -2,8 +2,8 @@
 
 import pytest
 
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.templates import operations
+from skillyard_core.errors import SkillyardError
+from skillyard_core.kinds.prompt.templates import operations
 from tests.formats.projects import block, call, load, names, problem, sound, turns
 
 INPUTS = ["text", "absent", {"name": "rows", "type": "array", "required": False}]

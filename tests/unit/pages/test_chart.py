@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from skillyard_core.domain.activity import Activity, Period, Tally
+from skillyard_core.runs.activity import Activity, Period, Tally
 from skillyard_functions.router.pages.formatting import Times, span
 from skillyard_functions.router.pages.overview import chart_of
 

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from pydantic_core import to_json
 
-from skillyard_core.domain import limits
-from skillyard_core.domain.callers import Credential
-from skillyard_core.domain.errors import Malformed, SkillyardError
-from skillyard_core.domain.spelling import shorten
+from skillyard_core import limits
+from skillyard_core.errors import Malformed, SkillyardError
+from skillyard_core.identity.model import Credential
+from skillyard_core.spelling import shorten
 from skillyard_functions.router.http import Reply, Request, Routes
 from skillyard_functions.router.mcp import prompts, resources, tools
 from skillyard_functions.router.mcp.protocol import (

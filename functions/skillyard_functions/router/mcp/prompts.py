@@ -2,10 +2,10 @@
 
 from pydantic_core import to_json
 
-from skillyard_core.domain.calls import Call
-from skillyard_core.domain.errors import NotFound
-from skillyard_core.domain.skills import Kind, Skill
-from skillyard_core.domain.spelling import shorten
+from skillyard_core.errors import NotFound
+from skillyard_core.runs.model import Call
+from skillyard_core.skills.model import Kind, Skill
+from skillyard_core.spelling import shorten
 from skillyard_functions.router.mcp import results
 from skillyard_functions.router.mcp.protocol import (
     INVALID_PARAMS,
@@ -20,7 +20,7 @@ ROLE_KEY = "skillyard/role"
 def list_prompts(request: McpRequest) -> Json:
     platform, principal = request.platform, request.principal
     own = [skill for skill in platform.catalog.pinned(principal) if skill.kind is Kind.PROMPT]
-    skills = sorted([*own, *platform.exposed.prompts(principal)], key=lambda skill: skill.name)
+    skills = sorted([*own, *platform.server_content.prompts(principal)], key=lambda skill: skill.name)
     groups = ((skill.name, [_prompt(skill)]) for skill in skills)
     return list_page(request, "prompts", groups, DEPLOYED_TTL_MS)
 
@@ -57,7 +57,9 @@ def complete(request: McpRequest) -> Json:
             schema = skill.input_schema["properties"].get(argument["name"], {})
             return {"completion": {"values": _suggestions(schema, argument["value"])}}
     credential, context = request.sender.credential, request.mapping("context") or None
-    return {"completion": request.platform.exposed.complete(credential, request.mapping("ref"), argument, context)}
+    return {
+        "completion": request.platform.server_content.complete(credential, request.mapping("ref"), argument, context)
+    }
 
 
 def _require_prompt(skill: Skill) -> Skill:

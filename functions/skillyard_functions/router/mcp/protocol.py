@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.spelling import shorten
+from skillyard_core.errors import SkillyardError
+from skillyard_core.spelling import shorten
 from skillyard_functions.router.problems import status_of
 
 Json = dict[str, Any]

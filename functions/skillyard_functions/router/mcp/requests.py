@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
 
+from skillyard_core import limits
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain import limits
-from skillyard_core.domain.callers import Credential, Principal
-from skillyard_core.domain.errors import SkillyardError
-from skillyard_core.domain.paging import page_of
+from skillyard_core.errors import SkillyardError
+from skillyard_core.identity.model import Credential, Principal
+from skillyard_core.paging import page_of
 from skillyard_functions.router.mcp.protocol import (
     INVALID_PARAMS,
     LATEST,

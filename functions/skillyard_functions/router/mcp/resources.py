@@ -9,10 +9,10 @@ from operator import itemgetter
 from pathlib import PurePosixPath
 from urllib.parse import quote, unquote
 
-from skillyard_core.domain.errors import Conflict, NotFound
-from skillyard_core.domain.skills import Skill
-from skillyard_core.domain.spelling import shorten
-from skillyard_core.services.instructions import Instructions
+from skillyard_core.catalog.instructions import Instructions
+from skillyard_core.errors import Conflict, NotFound
+from skillyard_core.skills.model import Skill
+from skillyard_core.spelling import shorten
 from skillyard_functions.router.mcp import results
 from skillyard_functions.router.mcp.protocol import INVALID_PARAMS, RESOURCE_NOT_FOUND, Json, RpcError
 from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, TAUGHT_TTL_MS, McpRequest, list_page
@@ -87,13 +87,15 @@ class Folder:
 
 def list_resources(request: McpRequest) -> Json:
     own = {folder.root: list(map(folder.resource, folder.files)) for folder in _folders(request)}
-    upstream = {resource["uri"]: [resource] for resource in request.platform.exposed.resources(request.principal)}
+    upstream = {
+        resource["uri"]: [resource] for resource in request.platform.server_content.resources(request.principal)
+    }
     groups = sorted((upstream | own).items(), key=itemgetter(0))
     return list_page(request, "resources", groups, TAUGHT_TTL_MS)
 
 
 def list_templates(request: McpRequest) -> Json:
-    templates = {each["uriTemplate"]: [each] for each in request.platform.exposed.templates(request.principal)}
+    templates = {each["uriTemplate"]: [each] for each in request.platform.server_content.templates(request.principal)}
     groups = sorted(templates.items(), key=itemgetter(0))
     return list_page(request, "resourceTemplates", groups, DEPLOYED_TTL_MS)
 
@@ -106,7 +108,7 @@ def read_resource(request: McpRequest) -> Json:
         if path is None or path not in folder.files:
             raise _not_found(request, uri)
         return {"contents": [folder.contents(path, platform.instructions)], **request.cache_hints(0)}
-    reader = platform.exposed.reader(request.principal, uri)
+    reader = platform.server_content.reader(request.principal, uri)
     if reader is None:
         raise _not_found(request, uri)
     run = results.call_or_answer(request, reader, {"uri": uri})

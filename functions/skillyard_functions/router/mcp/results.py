@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable
 
 from pydantic_core import to_json
 
-from skillyard_core.domain import limits
-from skillyard_core.domain.calls import Call
-from skillyard_core.domain.questions import Dialogue
-from skillyard_core.domain.runs import Result, Run, Status
-from skillyard_core.domain.skills import Kind
-from skillyard_core.services import views
-from skillyard_core.services.builtins import CALL_SKILL, GET_RUN
+from skillyard_core import limits
+from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN
+from skillyard_core.runs import views
+from skillyard_core.runs.model import Call, Dialogue, Result, Run, Status
+from skillyard_core.skills.model import Kind
 from skillyard_functions.router.mcp.protocol import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -33,9 +31,9 @@ def call_or_answer(request: McpRequest, name: str, given: Json, check: Callable[
     """
     platform, credential = request.platform, request.sender.credential
     if request.params.get("requestState") is None:
-        return platform.calls.call(credential, name, given, dialogue=dialogue(request), check=check)
+        return platform.pipeline.call(credential, name, given, dialogue=dialogue(request), check=check)
     target = str(given.get("name")) if name == CALL_SKILL.name else name
-    return platform.questions.answer(credential, request.text("requestState"), dialogue(request), skill=target)
+    return platform.pipeline.answer(credential, request.text("requestState"), dialogue(request), skill=target)
 
 
 def dialogue(request: McpRequest) -> Dialogue:

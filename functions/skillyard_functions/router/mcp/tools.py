@@ -2,12 +2,11 @@
 
 from contextlib import suppress
 
-from skillyard_core.domain.calls import Call
-from skillyard_core.domain.errors import Conflict, Forbidden, InvalidInput, NotFound, NotStarted, Throttled
-from skillyard_core.domain.runs import Run, Status
-from skillyard_core.domain.skills import RISK_SCORES, Kind, Skill
-from skillyard_core.services import views
-from skillyard_core.services.builtins import CALL_SKILL, LOAD_SKILL
+from skillyard_core.errors import Conflict, Forbidden, InvalidInput, NotFound, NotStarted, Throttled
+from skillyard_core.kinds.builtin.model import CALL_SKILL, LOAD_SKILL
+from skillyard_core.runs import views
+from skillyard_core.runs.model import Call, Run, Status
+from skillyard_core.skills.model import RISK_SCORES, Kind, Skill
 from skillyard_functions.router.mcp import results
 from skillyard_functions.router.mcp.protocol import Json, RpcError, check_argument_headers, missing_capability
 from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, McpRequest, list_page
@@ -87,7 +86,7 @@ def _annotations(request: McpRequest, skill: Skill) -> Json:
     if skill.name == CALL_SKILL.name:
         return {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True}
     own = skill.origin.annotations if skill.origin else {}
-    writes = request.platform.catalog.writes(request.principal, skill)
+    writes = skill.writes
     reads = skill.min_score == 0 and not writes and own.get("readOnlyHint") is not False
     destroys = skill.min_score >= RISK_SCORES["high"] or writes or own.get("destructiveHint") is True
     return {
@@ -116,7 +115,7 @@ def update_task(request: McpRequest) -> Json:
     run, dialogue = _task_run(request), results.dialogue(request)
     asked = run.question.requests if run.question else {}
     if run.request_state and (not asked or asked.keys() & (dialogue.responses or {}).keys()):
-        request.platform.questions.answer(request.sender.credential, run.request_state, dialogue, skill=run.skill)
+        request.platform.pipeline.answer(request.sender.credential, run.request_state, dialogue, skill=run.skill)
     return {}
 
 

@@ -1,7 +1,7 @@
 """Pages that administer a deployment: secrets, autonomy scores, MCP servers and the audit log."""
 
-from skillyard_core.domain.errors import InvalidInput
-from skillyard_core.domain.runs import Run
+from skillyard_core.errors import InvalidInput
+from skillyard_core.runs.model import Run
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.rendering import redirect
 from skillyard_functions.router.pages.requests import Form, PageRequest
@@ -39,8 +39,8 @@ def show_autonomy(request: PageRequest) -> Reply:
     if not form.faults and (request.asked("score") or request.asked("reset")):
         with form.attempt():
             score = _score(form)
-            effects = platform.insights.effects(principal, score, form.word("agent"))
-    today = platform.insights.present_effects(principal)
+            effects = platform.autonomy.effects(principal, score, form.word("agent"))
+    today = platform.autonomy.present_effects(principal)
     return request.show("console/autonomy.html", scores=scores, today=today, effects=effects, score=score)
 
 

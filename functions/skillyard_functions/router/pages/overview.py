@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import count
 
-from skillyard_core.domain import limits
-from skillyard_core.domain.activity import Activity, Period, Tally
-from skillyard_core.domain.paging import Paging
-from skillyard_core.domain.skills import State
+from skillyard_core import limits
+from skillyard_core.paging import Paging
+from skillyard_core.runs.activity import Activity, Period, Tally
+from skillyard_core.skills.model import State
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.formatting import Times
 from skillyard_functions.router.pages.requests import PageRequest
@@ -46,7 +46,7 @@ class Chart:
 def show_overview(request: PageRequest) -> Reply:
     platform, principal = request.platform, request.principal
     period = next((period for period in Period if period == request.asked("period")), Period.WEEK)
-    activity = platform.insights.activity(principal, period)
+    activity = platform.statistics.activity(principal, period)
     waiting = platform.approvals.list(principal, Paging(_FEW), status="pending")
     entries = platform.catalog.page(principal, Paging(limits.MAX_PAGE_ITEMS)).items if principal.is_admin else []
     servers = platform.servers.list(principal) if principal.is_admin else []
@@ -56,7 +56,7 @@ def show_overview(request: PageRequest) -> Reply:
         chart=chart_of(activity, request.times),
         busiest=sorted(activity.skills.items(), key=lambda item: (-item[1].calls, item[0]))[:_FEW],
         waiting=waiting,
-        names=platform.insights.names(waiting.items),
+        names=platform.statistics.names(waiting.items),
         blocked=[entry.skill.name for entry in entries if entry.state is State.NEEDS_SECRETS],
         ailing=[record.server.name for record in servers if record.health.reason],
     )

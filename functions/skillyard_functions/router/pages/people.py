@@ -3,9 +3,9 @@
 from contextlib import suppress
 from datetime import timedelta
 
-from skillyard_core.domain.errors import Conflict, InvalidInput, NotFound
-from skillyard_core.domain.keys import Grant
-from skillyard_core.domain.people import ROLES, Person
+from skillyard_core.deployment.model import ROLES
+from skillyard_core.errors import Conflict, InvalidInput, NotFound
+from skillyard_core.identity.model import Grant, Person
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.formatting import as_json
 from skillyard_functions.router.pages.rendering import redirect

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from skillyard_core.domain.errors import TooLarge
-from skillyard_core.domain.limits import MIB
+from skillyard_core.errors import TooLarge
+from skillyard_core.limits import MIB
 from skillyard_functions.router.http import Reply, Request
 from skillyard_functions.router.pages import formatting, invisible
 

@@ -10,11 +10,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
 
-from skillyard_core.domain.callers import Credential, Principal
-from skillyard_core.domain.digests import digest_of
-from skillyard_core.domain.errors import FieldError, InvalidInput, Malformed, SkillyardError
-from skillyard_core.domain.paging import Page, Paging
-from skillyard_core.domain.sessions import SignIn
+from skillyard_core.errors import FieldError, InvalidInput, Malformed, SkillyardError
+from skillyard_core.identity.model import Credential, Principal
+from skillyard_core.ids import digest_of
+from skillyard_core.paging import Page, Paging
+from skillyard_core.sign_in.model import SignIn
 from skillyard_functions.router.http import Reply, Request, parse_json
 from skillyard_functions.router.pages.formatting import Times
 from skillyard_functions.router.pages.rendering import link, page_reply, render

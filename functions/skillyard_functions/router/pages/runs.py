@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from skillyard.policies import AffectedSkill, Change
-from skillyard_core.domain.approvals import REASON_LENGTH, Verdict
-from skillyard_core.domain.errors import InvalidInput
-from skillyard_core.domain.paging import Paging
-from skillyard_core.domain.runs import Run, Status
-from skillyard_core.domain.taught.cards import DiffLine, diff
+from skillyard_core.errors import InvalidInput
+from skillyard_core.kinds.taught.changes import DiffLine, diff
+from skillyard_core.paging import Paging
+from skillyard_core.runs.model import REASON_LENGTH, Run, Status, Verdict
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.rendering import redirect
 from skillyard_functions.router.pages.requests import PageRequest
@@ -30,7 +29,7 @@ class TaughtChange:
 def list_runs(request: PageRequest) -> Reply:
     skill, status = request.asked("skill"), request.asked("status")
     page = request.platform.runs.list(request.principal, request.paging, skill=skill, status=status)
-    return request.show_list("console/runs.html", page, names=request.platform.insights.names(page.items))
+    return request.show_list("console/runs.html", page, names=request.platform.statistics.names(page.items))
 
 
 @routes.add("GET", "/console/runs/{id}")
@@ -39,7 +38,7 @@ def show_run(request: PageRequest, id: str) -> Reply:
 
 
 def run_page(request: PageRequest, run: Run) -> Reply:
-    return request.show("console/run.html", run=run, names=request.platform.insights.names([run]))
+    return request.show("console/run.html", run=run, names=request.platform.statistics.names([run]))
 
 
 @routes.add("POST", "/console/runs/{id}/cancel")
@@ -54,7 +53,7 @@ def cancel_run(request: PageRequest, id: str) -> Reply:
 def list_approvals(request: PageRequest) -> Reply:
     waiting = request.asked("show") != "all"
     page = request.platform.approvals.list(request.principal, request.paging, status="pending" if waiting else None)
-    return request.show_list("inbox.html", page, waiting=waiting, names=request.platform.insights.names(page.items))
+    return request.show_list("inbox.html", page, waiting=waiting, names=request.platform.statistics.names(page.items))
 
 
 @routes.add("GET", "/approvals/{id}")
@@ -68,7 +67,7 @@ def show_approval(request: PageRequest, id: str) -> Reply:
         card=_taught_change(request, run),
         refusal=approvals.refusal(principal, run) if waits else None,
         following=[] if waits else approvals.list(principal, Paging(1), status="pending").items,
-        names=request.platform.insights.names([run]),
+        names=request.platform.statistics.names([run]),
         reason_length=REASON_LENGTH,
     )
 

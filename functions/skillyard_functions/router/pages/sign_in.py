@@ -5,11 +5,9 @@ import re
 from urllib.parse import quote, unquote
 
 from skillyard_core.bootstrap import Platform
-from skillyard_core.domain.callers import Credential
-from skillyard_core.domain.errors import InvalidInput, Unauthenticated
-from skillyard_core.domain.keys import key_id_of
-from skillyard_core.domain.oidc import Attempt
-from skillyard_core.domain.sessions import LIFETIME, SignIn
+from skillyard_core.errors import InvalidInput, Unauthenticated
+from skillyard_core.identity.model import Credential, key_id_of
+from skillyard_core.sign_in.model import LIFETIME, Attempt, SignIn
 from skillyard_functions.router.http import Reply, Request, Routes
 from skillyard_functions.router.pages.rendering import link, page_reply, redirect, render
 from skillyard_functions.router.pages.requests import Form, PageRequest
@@ -91,7 +89,7 @@ def sign_out(request: PageRequest) -> Reply:
 
 def _page(request: Request, form: Form) -> Reply:
     destination = own_page(form.get("next"))
-    issuer = link("/sign-in/oidc", next=destination) if request.platform.single_sign_on.offer() else None
+    issuer = link("/sign-in/oidc", next=destination) if request.platform.single_sign_on.provider() else None
     html = render("sign_in.html", form=form, destination=destination, issuer=issuer, why=request.query.get("why"))
     return page_reply(request, html, form.status)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from skillyard_core.domain.errors import Forbidden, NotFound, SkillyardError
+from skillyard_core.errors import Forbidden, NotFound, SkillyardError
 from skillyard_functions.router.http import MethodNotAllowed, Reply, Request, Route, Routes
 from skillyard_functions.router.pages import administration, overview, people, runs, sign_in, skills, taught
 from skillyard_functions.router.pages.rendering import assets, page_reply, redirect, render

@@ -4,10 +4,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from skillyard_core.domain.digests import digest_of
-from skillyard_core.domain.errors import FieldError, InvalidInput
-from skillyard_core.domain.schemas import Schema
-from skillyard_core.domain.skills import Kind
+from skillyard_core.errors import FieldError, InvalidInput
+from skillyard_core.ids import digest_of
+from skillyard_core.skills.inputs import Schema
+from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.formatting import as_json
 from skillyard_functions.router.pages.rendering import redirect
@@ -71,7 +71,7 @@ def call_skill(request: PageRequest, name: str) -> Reply:
         given = _read_input(request, skill.input_schema)
         once = digest_of([form.get("attempt"), given])  # so that a double click is one call
         try:
-            run = request.platform.calls.call(credential, name, given, idempotency_key=once)
+            run = request.platform.pipeline.call(credential, name, given, idempotency_key=once)
         except InvalidInput as refusal:
             faults = [FieldError(f"{WHOLE}.{fault.field}", fault.message) for fault in refusal.errors]
             raise InvalidInput(faults) from None

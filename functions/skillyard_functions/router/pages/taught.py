@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Any
 
 from skillyard.policies import Content
-from skillyard_core.domain.callers import Principal
-from skillyard_core.domain.errors import InvalidInput
-from skillyard_core.domain.paging import page_of
-from skillyard_core.domain.taught.cards import diff
-from skillyard_core.services.taught.policies import settings_of
+from skillyard_core.errors import InvalidInput
+from skillyard_core.identity.model import Principal
+from skillyard_core.kinds.taught.changes import diff
+from skillyard_core.kinds.taught.policies import settings_of
+from skillyard_core.paging import page_of
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.rendering import link, redirect
 from skillyard_functions.router.pages.requests import PageRequest
@@ -64,7 +64,7 @@ def change_taught(request: PageRequest, name: str) -> Reply:
             "remove": {"skills": [named]},
         }
         tool, credential = settings_of(request.principal).tool(action), request.credential_for(form.word("agent"))
-        run = request.platform.calls.call(credential, tool, inputs[action] | {"scope": form.get("scope")})
+        run = request.platform.pipeline.call(credential, tool, inputs[action] | {"scope": form.get("scope")})
         if run.approval:
             return redirect(f"/approvals/{run.id}")
         if not (run.result and run.result["success"]):

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from skillyard_core.domain.servers import ServerRecord
-from skillyard_core.services import server_views
-from skillyard_core.services.audit_views import Record, record
-from skillyard_core.services.autonomy import Scores
-from skillyard_core.services.secrets import Secret
-from skillyard_core.services.server_views import ServerView
+from skillyard_core.gate.service import Scores
+from skillyard_core.kinds.mcp import views as server_views
+from skillyard_core.kinds.mcp.model import ServerRecord
+from skillyard_core.kinds.mcp.views import ServerView
+from skillyard_core.runs.history import Record, record
+from skillyard_core.secrets.service import Secret
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import Body, Items, Paged, Query, items
 

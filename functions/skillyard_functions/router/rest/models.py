@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
-from skillyard_core.domain import limits
-from skillyard_core.domain.paging import Page, Paging
+from skillyard_core import limits
+from skillyard_core.paging import Page, Paging
 
 T = TypeVar("T")
 V = TypeVar("V")

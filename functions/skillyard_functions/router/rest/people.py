@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, Field, field_validator
 from typing_extensions import TypedDict
 
-from skillyard_core.domain.keys import Grant, Key, KeyKind
-from skillyard_core.domain.people import REFERENCE_LENGTH, Person, Role
-from skillyard_core.services import views
+from skillyard_core.deployment.model import Role
+from skillyard_core.identity.model import REFERENCE_LENGTH, Grant, Key, KeyKind, Person
+from skillyard_core.runs import views
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import Body, Items, Paged, items
 

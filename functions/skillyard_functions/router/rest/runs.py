@@ -4,13 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from skillyard_core.domain import limits
-from skillyard_core.domain.approvals import REASON_LENGTH, Verdict
-from skillyard_core.domain.questions import Dialogue
-from skillyard_core.domain.runs import Run
-from skillyard_core.services import views
-from skillyard_core.services.taught import views as taught_views
-from skillyard_core.services.views import RunStatus, RunView
+from skillyard_core import limits
+from skillyard_core.kinds.taught import views as taught_views
+from skillyard_core.runs import views
+from skillyard_core.runs.model import REASON_LENGTH, Dialogue, Run, Verdict
+from skillyard_core.runs.views import RunStatus, RunView
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import AsAgent, Body, Items, Paged, Query, items
 
@@ -55,7 +53,7 @@ class NewAnswer(Body):
 def create_run(request: Request, name: str, query: AsAgent, body: NewRun) -> RunView:
     """Call a skill. A skill's own failure is a finished run, not an HTTP error."""
     credential, key = request.credential(body.agent or query.agent), request.headers.get("idempotency-key")
-    return _view(request, request.platform.calls.call(credential, name, body.input or {}, idempotency_key=key))
+    return _view(request, request.platform.pipeline.call(credential, name, body.input or {}, idempotency_key=key))
 
 
 @routes.add("GET", "/v1/runs")
@@ -102,7 +100,7 @@ def decide(request: Request, id: str, body: NewDecision) -> RunView:
 def answer_run(request: Request, id: str, query: AsAgent, body: NewAnswer) -> RunView:
     """Answer what an MCP server asked. Only the run's own caller can."""
     credential, dialogue = request.credential(query.agent), Dialogue(responses=body.responses)
-    return _view(request, request.platform.questions.answer(credential, body.state, dialogue, run_id=id))
+    return _view(request, request.platform.pipeline.answer(credential, body.state, dialogue, run_id=id))
 
 
 def _view(request: Request, run: Run) -> RunView:

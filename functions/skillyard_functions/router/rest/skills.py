@@ -3,9 +3,9 @@
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from skillyard_core.domain.skills import Kind
-from skillyard_core.services import views
-from skillyard_core.services.views import SkillView
+from skillyard_core.catalog import views
+from skillyard_core.catalog.views import SkillView
+from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import AsAgent, Items, Paged, items
 

@@ -7,12 +7,12 @@ from typing_extensions import TypedDict
 
 from skillyard.policies import Content, Scope, SkillVersion
 from skillyard.policies._model import Mode
-from skillyard_core.domain.paging import page_of
-from skillyard_core.domain.taught.naming import ID_PATTERN, KEY_BYTES, namespace_of
-from skillyard_core.services.taught import views
-from skillyard_core.services.taught.administration import Place
-from skillyard_core.services.taught.transfers import MOST_ARRIVING, Arrival
-from skillyard_core.services.taught.views import HeadView, ScopeView, VersionView
+from skillyard_core.kinds.taught import views
+from skillyard_core.kinds.taught.administration import Place
+from skillyard_core.kinds.taught.model import ID_PATTERN, KEY_BYTES, namespace_of
+from skillyard_core.kinds.taught.transfers import MOST_ARRIVING, Arrival
+from skillyard_core.kinds.taught.views import HeadView, ScopeView, VersionView
+from skillyard_core.paging import page_of
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import AsAgent, Body, Items, Paged, items
 
@@ -109,7 +109,7 @@ def list_scopes(request: Request, query: ScopesQuery) -> Items[ScopeView]:
 @routes.add("GET", "/v1/scopes/skills")
 def list_scope_skills(request: Request, query: PagedInScope) -> ScopeSkills:
     """A scope's skills by name, without their text."""
-    stored = request.platform.taught.administration.shelf(request.principal, query.place)
+    stored = request.platform.taught.administration.open(request.principal, query.place)
     following = (head for head in stored.heads if head.name > (query.cursor or ""))
     page = items(page_of(following, query.limit, lambda head: head.name), views.head)
     return {**page, "damaged": list(stored.catalog.damaged)}

@@ -1,1 +1,0 @@
-"""The channels that hear of approvals, one module a type."""

@@ -1,0 +1,1 @@
+"""Deciding a call that waits, and running it once it is approved."""

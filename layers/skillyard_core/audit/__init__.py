@@ -1,0 +1,1 @@
+"""The record of each change that is not a run."""

@@ -1,0 +1,1 @@
+"""AWS as every feature uses it: clients, tables and the names of resources."""

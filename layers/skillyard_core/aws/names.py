@@ -1,0 +1,96 @@
+"""What a deployment's AWS resources are called. The construct and the functions both go by this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from skillyard_core.ids import fit_name
+
+PlatformFunction = Literal["router", "registrar", "workflow", "events"]
+
+# The platform functions' environment.
+NAME_VARIABLE = "SKILLYARD_NAME"
+STAGE_VARIABLE = "SKILLYARD_STAGE"
+URL_VARIABLE = "SKILLYARD_PUBLIC_URL"
+ARN_SCOPE_VARIABLE = "SKILLYARD_ARN_SCOPE"  # partition:region:account
+CATALOG_TABLE_VARIABLE = "SKILLYARD_CATALOG_TABLE"
+LEDGER_TABLE_VARIABLE = "SKILLYARD_LEDGER_TABLE"
+PEOPLE_TABLE_VARIABLE = "SKILLYARD_PEOPLE_TABLE"
+BUCKET_VARIABLE = "SKILLYARD_BUCKET"
+
+# Every table has the string keys `pk` and `sk`, and expires items by this attribute.
+TTL_ATTRIBUTE = "ttl"
+# The ledger's sparse, keys-only indexes. Each has the partition attribute of its own name, and sorts by `sk`.
+OWNER_INDEX = "by_owner"
+OPEN_INDEX = "by_open"
+APPROVAL_INDEX = "by_approval"
+
+# Folders of the bucket.
+CATALOG_FOLDER = "catalog/"  # skills too large for an item, their files, and the listing
+RUNS_FOLDER = "runs/"  # inputs and results too large for an item
+LATE_FOLDER = "late/"  # replies that slow skills upload; needed only until they are collected
+
+# In the archive that a deploy hands to the registrar.
+RELEASE_FILE = "release.json"
+RELEASE_BLOBS = "blobs/"
+
+RETENTION_VARIABLE = "SKILLYARD_RETENTION_DAYS"
+
+
+# The router's environment, where the deployment has a user pool.
+COGNITO_ISSUER_VARIABLE = "SKILLYARD_COGNITO_ISSUER"
+COGNITO_CLIENT_VARIABLE = "SKILLYARD_COGNITO_CLIENT_ID"
+
+
+ON_CHANGE_ATTRIBUTE = "on_change"  # the stream's filter passes the records that have it
+
+
+@dataclass(frozen=True)
+class Names:
+    """Neither `name` nor `stage` can hold `_` or `/`, so one deployment's wildcard never matches another's."""
+
+    name: str
+    stage: str
+
+    @property
+    def stack(self) -> str:
+        return f"{self.name}-{self.stage}"
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.name}_{self.stage}_"
+
+    @property
+    def skill_prefix(self) -> str:
+        return f"{self.prefix}skill_"
+
+    @property
+    def bridge_prefix(self) -> str:
+        return f"{self.prefix}mcp_"
+
+    @property
+    def state_machine(self) -> str:
+        return f"{self.prefix}approvals"
+
+    @property
+    def skill_secrets(self) -> str:
+        return f"skillyard/{self.name}/{self.stage}/skills/"
+
+    @property
+    def platform_secrets(self) -> str:
+        return f"skillyard/{self.name}/{self.stage}/platform/"
+
+    def skill_function(self, skill: str) -> str:
+        return fit_name(self.skill_prefix + skill, 64)
+
+    def bridge_function(self, server: str) -> str:
+        return fit_name(self.bridge_prefix + server, 64)
+
+    def platform_function(self, function: PlatformFunction) -> str:
+        return self.prefix + function
+
+    def topic(self, channel: str) -> str:
+        return f"{self.prefix}mail_{channel}"
+
+    @staticmethod
+    def log_group(function_name: str) -> str:
+        return f"/aws/lambda/{function_name}"

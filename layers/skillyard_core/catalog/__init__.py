@@ -1,0 +1,1 @@
+"""Publishing skills, and listing, searching and loading them."""

@@ -1,0 +1,100 @@
+"""Records what a deploy brings: changed skills as new versions, then the listing that names them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from skillyard_core.audit.model import Actor, Event
+from skillyard_core.catalog.search import Index
+from skillyard_core.clock import Clock, retry_on_conflict
+from skillyard_core.deployment.model import Agent, Deployment, Published, Settings, not_deployed
+from skillyard_core.deployment.store import Deployments
+from skillyard_core.secrets.store import StoredSecrets
+from skillyard_core.skills.model import Head, Skill
+from skillyard_core.skills.store import Listings, SkillStore
+
+# Two items a skill and one for the record, in a transaction of at most 100 items and 4 MB.
+_BATCH = 40
+
+_Move = tuple[Head | None, Head]
+
+
+class Registry:
+    """Every step can be repeated, so a deploy that failed half way is mended by its rollback or by the next."""
+
+    def __init__(
+        self, skills: SkillStore, deployments: Deployments, listings: Listings, secrets: StoredSecrets, clock: Clock
+    ) -> None:
+        self._skills = skills
+        self._deployments = deployments
+        self._listings = listings
+        self._secrets = secrets
+        self._clock = clock
+
+    def publish(self, settings: Settings, agents: Sequence[Agent], skills: Sequence[Skill]) -> None:
+        """Makes these the deployment's settings, agents and skills. Discovered skills stay as they are."""
+        self._record(lambda _: skills, replacing=lambda skill: skill.origin is None)
+        self._deployments.put_agents(agents)
+        names = tuple(agent.name for agent in agents)
+        self._relist(lambda _, listing: Published(settings=settings, agents=names, listing=listing))
+        self._secrets.missing({key for skill in skills for key in skill.required_secrets})
+
+    def record_discovered(self, choose: Callable[[Mapping[str, Head], Settings], Sequence[Skill]]) -> None:
+        """Makes the chosen skills those of all MCP servers together."""
+
+        def published(before: Deployment | None, listing: str) -> Published:
+            if before is None:
+                raise not_deployed()
+            return replace(before.published, listing=listing)
+
+        settings = self._deployments.current().settings
+        self._record(lambda heads: choose(heads, settings), replacing=lambda skill: skill.origin is not None)
+        self._relist(published)
+
+    def _record(
+        self, choose: Callable[[Mapping[str, Head]], Sequence[Skill]], *, replacing: Callable[[Skill], bool]
+    ) -> None:
+        """Makes the chosen skills current, and removes the others that `replacing` selects."""
+
+        def attempt() -> None:
+            heads = self._skills.heads()
+            moves = list(_moves(heads, choose(heads), replacing, self._clock.now()))
+            for start in range(0, len(moves), _BATCH):
+                batch = moves[start : start + _BATCH]
+                versions = {head.skill.name: None if head.removed else head.skill.version for _, head in batch}
+                event = Event.of(Actor(), "skills.registered", "catalog", self._clock.now(), versions=versions)
+                self._skills.move_heads(batch, event)
+
+        retry_on_conflict(attempt, self._clock)
+
+    def _relist(self, published: Callable[[Deployment | None, str], Published]) -> None:
+        """Builds the listing and its search index, so that no request has to."""
+
+        def attempt() -> None:
+            before = self._deployments.get()
+            skills = [head.skill for _, head in sorted(self._skills.heads().items()) if not head.removed]
+            listing = self._listings.put([replace(skill, content={}) for skill in skills], Index.build(skills).dump())
+            now = published(before, listing)
+            after = replace(before, published=now) if before else Deployment(published=now)
+            if after != before:
+                event = Event.of(Actor(), "catalog.published", "catalog", self._clock.now(), skills=len(skills))
+                self._deployments.save(before, after, event)
+
+        retry_on_conflict(attempt, self._clock)
+
+
+def _moves(
+    heads: dict[str, Head], skills: Sequence[Skill], replacing: Callable[[Skill], bool], now: datetime
+) -> Iterator[_Move]:
+    for skill in skills:
+        before = heads.get(skill.name)
+        if before and before.skill.digest == skill.digest:
+            after = Head(replace(skill, version=before.skill.version, registered_at=before.skill.registered_at))
+        else:
+            after = Head(replace(skill, version=before.skill.version + 1 if before else 1, registered_at=now))
+        if after != before:
+            yield before, after
+    current = {skill.name for skill in skills}
+    for name, head in heads.items():
+        if name not in current and not head.removed and replacing(head.skill):
+            yield head, replace(head, removed=True)

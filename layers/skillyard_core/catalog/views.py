@@ -1,0 +1,67 @@
+"""A skill as outsiders see it, in every protocol. A key that is published here stays."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from skillyard_core.runs.views import maybe_time
+from skillyard_core.skills.model import Entry, Kind, RiskLevel, Skill, State
+
+
+class FoundView(TypedDict):
+    name: str
+    kind: Kind
+    description: str
+    input_schema: dict[str, Any]
+
+
+class SkillView(FoundView):
+    title: str | None
+    version: int
+    declared_version: str | None
+    digest: str
+    action_risk: RiskLevel | int
+    min_score: int
+    sensitivity: Literal["normal", "elevated"]
+    always_needs_approval: bool
+    outputs: dict[str, Any]
+    permissions: list[str]
+    secrets: list[str]
+    timeout_ms: int
+    source: str
+    registered_at: str | None
+    state: NotRequired[State]
+    missing_secrets: NotRequired[list[str]]
+
+
+def found(skill: Skill) -> FoundView:
+    return {
+        "name": skill.name,
+        "kind": skill.kind,
+        "description": skill.description,
+        "input_schema": skill.input_schema,
+    }
+
+
+def version(skill: Skill) -> SkillView:
+    return {
+        **found(skill),  # type: ignore[typeddict-item]  # mypy wants the optional keys in it too
+        "title": skill.title,
+        "version": skill.version,
+        "declared_version": skill.declared_version,
+        "digest": skill.digest,
+        "action_risk": skill.risk,
+        "min_score": skill.min_score,
+        "sensitivity": "elevated" if skill.elevated else "normal",
+        "always_needs_approval": skill.rules.always_approve,
+        "outputs": skill.outputs,
+        "permissions": list(skill.permissions),
+        "secrets": list(skill.secrets),
+        "timeout_ms": skill.timeout_ms,
+        "source": skill.source,
+        "registered_at": maybe_time(skill.registered_at),
+    }
+
+
+def skill(entry: Entry) -> SkillView:
+    return {**version(entry.skill), "state": entry.state, "missing_secrets": list(entry.missing_secrets)}

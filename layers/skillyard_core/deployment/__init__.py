@@ -1,0 +1,1 @@
+"""What holds for a whole deployment: its settings, its agents and their scores."""

@@ -1,0 +1,171 @@
+"""A deployment's agents and settings as its last deploy published them, and what administrators set since."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, get_args
+
+from skillyard_core.errors import Unavailable
+
+Role = Literal["admin", "approver", "ceo"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+COGNITO = "cognito"  # as the issuer: a user pool that the deployment creates
+EVERYONE = "*"  # in an agent's `allowed_groups`
+
+
+# Its function is named as a skill's would be, under a name that no skill may take.
+POLICIES_FUNCTION = "skills__policies"
+POLICY_SECONDS = 10
+
+
+DEFAULT_STAGE = "default"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Persona:
+    display_name: str | None = None
+    title: str | None = None
+    email_signature: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    name: str
+    description: str = ""
+    persona: Persona | None = None
+    pinned_skills: tuple[str, ...] = ()
+    allow_discovery: bool = False
+    autonomy: int | None = None
+    permissions: tuple[str, ...] | None = None  # None sets no bound
+    custom_skills: bool = False
+    namespace: str | None = None
+    allowed_groups: tuple[str, ...] = ()
+
+    @property
+    def discovers(self) -> bool:
+        """Whether it has the tools that search for skills and call them."""
+        return self.allow_discovery or self.custom_skills
+
+
+DEFAULT_AGENT = Agent(name="default", pinned_skills=("*",))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OidcSettings:
+    issuer: str
+    client_id: str = ""  # of the pages; Cognito's is known only once it is deployed
+    secret: str | None = None  # the vault key of the client's secret, for an issuer that insists on one
+    scopes: tuple[str, ...] = ("openid", "email", "profile")
+    groups_claim: str = "groups"
+    roles: dict[Role, tuple[str, ...]] = field(default_factory=dict)  # the groups that hold each
+    audience: str | None = None  # accepted at every agent, for an issuer that cannot bind a token to an address
+    mcp_scopes: tuple[str, ...] | None = None  # None means `scopes`
+    mcp_redirect_urls: tuple[str, ...] = ()  # Cognito's client for MCP
+
+    def roles_of(self, groups: Collection[str]) -> set[Role]:
+        return {role for role, holders in self.roles.items() if not set(holders).isdisjoint(groups)}
+
+    def gives_any(self, roles: Collection[Role]) -> bool:
+        return any(self.roles.get(role) for role in roles)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicySettings:
+    hooks: tuple[str, ...] = ()  # those that config/policies.py defines
+    secrets: tuple[str, ...] = ()
+    permissions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaughtSettings:
+    mount: str = "skills"
+    max_skills: int = 100
+    max_versions: int = 1_000
+    max_always_on: int = 5
+    max_always_on_characters: int = 20_000
+    max_name_length: int = 40
+    max_description_length: int = 280
+    max_instructions_length: int = 20_000
+    max_card_characters: int = 3_000
+    policies: PolicySettings = PolicySettings()
+
+    def tool(self, name: str) -> str:
+        return f"{self.mount}__{name}"
+
+    @property
+    def tools(self) -> dict[str, str]:
+        """The tools through which an agent is taught, each with its name under the mount."""
+        return {name: self.tool(name) for name in ("create", "list", "publish", "read", "set_mode", "remove")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalSettings:
+    expires_after_seconds: int = 86_400
+    second_person: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    """Where notifications of approvals go."""
+
+    name: str
+    type: Literal["slack", "email", "webhook", "eventbridge"]
+    default: bool = True  # hears of the skills that name no channel
+    show_input: bool = True
+    secret: str | None = None  # the vault key of Slack's webhook URL, or of a webhook's signing key
+    url: str | None = None  # webhook
+    to: tuple[str, ...] = ()  # email
+    bus: str = "default"  # eventbridge
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    name: str = "skillyard"
+    stage: str = DEFAULT_STAGE
+    self_email: str | None = None
+    timezone: str = "UTC"
+    autonomy: int = 75
+    retention_days: int | None = None  # of finished runs and the audit log; None keeps them
+    approvals: ApprovalSettings = ApprovalSettings()
+    notifications: tuple[Channel, ...] = ()
+    oidc: OidcSettings | None = None
+    custom_skills: TaughtSettings = field(default_factory=TaughtSettings)
+
+    @property
+    def platform_secrets(self) -> frozenset[str]:
+        """Vault keys that the platform reads, and no skill can."""
+        keys = [*(channel.secret for channel in self.notifications), self.oidc.secret if self.oidc else None]
+        return frozenset(key for key in keys if key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Published:
+    settings: Settings
+    agents: tuple[str, ...]
+    listing: str  # names this deploy's list of skills and its search index
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployment:
+    published: Published
+    score: int | None = None  # set through the API, for every agent
+    agent_scores: dict[str, int] = field(default_factory=dict)
+    stored_secrets: frozenset[str] = frozenset()  # known to be in the vault, so that no call need ask it
+    revision: int = 1
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.published.settings
+
+    def with_score(self, score: int | None, agent: str | None) -> "Deployment":
+        """With the API's score set for one agent or for all. None lets the files decide again."""
+        if agent is None:
+            return replace(self, score=score)
+        others = {name: own for name, own in self.agent_scores.items() if name != agent}
+        return replace(self, agent_scores=others if score is None else others | {agent: score})
+
+
+def not_deployed() -> Unavailable:
+    return Unavailable("The first deploy has not finished yet.", code="not_deployed")

@@ -1,1 +1,0 @@
-"""Rules that would still be true without AWS or HTTP."""

@@ -1,1 +1,0 @@
-"""The rules of the skills that people teach an agent. Their public types are in `skillyard.policies`."""

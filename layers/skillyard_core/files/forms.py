@@ -1,0 +1,37 @@
+"""The shapes of the names that several formats share."""
+
+import re
+import unicodedata
+
+from skillyard_core.files.nodes import Form, Node
+from skillyard_core.ids import digest_of
+from skillyard_core.limits import NAME_LENGTH
+from skillyard_core.web import is_safe_url
+
+NAME = Form(rf"[A-Za-z0-9_-]{{1,{NAME_LENGTH}}}", f"1 to {NAME_LENGTH} of A-Z, a-z, 0-9, _ and -")
+PROSE = Form(r"(?s)\s*\S.*", "some words")
+WORD = Form(r"[^\s,]{1,256}", "one name, with no space or comma")
+VAULT_KEY = Form(r"[A-Za-z0-9_]{1,128}", "the name of a secret: letters, digits and _")
+EMAIL = Form(r"[^\s@<>,;]{1,64}@[^\s@<>,;]{1,255}", "an address such as name@example.com")
+
+
+def name_from(words: str) -> str:
+    """A heading or a folder's name, in the characters that a skill's name may have."""
+    composed = unicodedata.normalize("NFC", words)  # macOS spells accents apart from their letters
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", composed).strip("_") or f"skill_{digest_of(composed)[:8]}"
+
+
+def vault_key(node: Node) -> str | None:
+    """What stands here by mistake is likely to be the secret itself, so the message does not repeat it."""
+    key = node.text()
+    if key is not None and not VAULT_KEY.fits(key):
+        node.error(f"must be {VAULT_KEY.words}; its value goes into the vault, with `skillyard secrets`")
+        return None
+    return key and key.lower()
+
+
+def safe_url(node: Node) -> str | None:
+    url = node.text()
+    if url is not None and not is_safe_url(url):
+        node.error("must be an https URL with no password in it; http is allowed only on loopback")
+    return url

@@ -1,0 +1,92 @@
+"""A user's file as text, and the problems that are found in it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from skillyard_core.limits import MIB
+
+_MOST_PER_FILE = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    severity: Literal["error", "warning"]
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.severity}: {self.message}"
+
+
+class Findings:
+    """The problems of one reading. A file's list is cut short, so that a wrong file cannot flood the terminal."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.errors = 0  # counts repeats too, so that a reader can tell whether its own part was sound
+        self._problems: dict[Problem, None] = {}
+        self._counts: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return tuple(sorted(self._problems, key=lambda problem: (problem.file, problem.line)))
+
+    def source(self, path: Path) -> "Source":
+        name = (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        return Source(path, name.encode(errors="replace").decode(), self)
+
+    def add(self, severity: Literal["error", "warning"], file: str, line: int, message: str) -> None:
+        self.errors += severity == "error"
+        problem = Problem(severity, file, max(line, 1), message)
+        count = self._counts[file, severity]
+        if count > _MOST_PER_FILE or problem in self._problems:
+            return
+        if count == _MOST_PER_FILE:
+            problem = Problem(severity, file, problem.line, f"further {severity}s in this file are not shown")
+        self._counts[file, severity] += 1
+        self._problems[problem] = None
+
+
+class Source:
+    def __init__(self, path: Path, name: str, findings: Findings) -> None:
+        self.path, self.name, self.findings = path, name, findings
+
+    def error(self, line: int, message: str) -> None:
+        self.findings.add("error", self.name, line, message)
+
+    def warn(self, line: int, message: str) -> None:
+        self.findings.add("warning", self.name, line, message)
+
+    def unreadable(self, error: OSError) -> None:
+        self.error(1, f"cannot be read: {error.strerror}")
+
+    def text(self, limit: int) -> str | None:
+        """The text, with no BOM and with plain line ends; or None, after an error that says why not."""
+        try:
+            if self.path.stat().st_size > limit:
+                self.error(1, f"is larger than the limit of {limit // MIB} MiB; split or shorten it")
+                return None
+            text = self.path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            self.unreadable(error)
+            return None
+        except UnicodeDecodeError as error:
+            self.error(error.object.count(b"\n", 0, error.start) + 1, "is not UTF-8 text; save it as UTF-8")
+            return None
+        if "\0" in text:
+            self.error(line_at(text, text.index("\0")), "holds NUL bytes, so it is not UTF-8 text; save it as UTF-8")
+            return None
+        return text
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def is_text(value: str) -> bool:
+    """False for half of a surrogate pair, which an escape can spell but nothing can store."""
+    return not re.search("[\ud800-\udfff]", value)

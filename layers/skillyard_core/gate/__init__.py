@@ -1,0 +1,1 @@
+"""Who may call a skill, and when a person must agree first."""

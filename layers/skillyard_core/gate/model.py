@@ -1,0 +1,128 @@
+"""The gate's rules: `authorise` says who may call a skill, and `hold` when a person must agree first."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from skillyard_core.deployment.model import ROLES, Agent, Deployment, Role
+from skillyard_core.errors import Conflict, Forbidden, NotFound
+from skillyard_core.identity.model import Principal
+from skillyard_core.skills.model import CallerSkill, Entry, Skill, State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deciders:
+    """Who may decide a call."""
+
+    people: tuple[str, ...] = ()
+    roles: tuple[Role, ...] = ()
+    excluded: str | None = None  # the person who asked, where it takes a second one
+    space: str | None = None  # its members may decide too
+    by_policy: bool = False  # the project's `approval_response` says who, in place of the above
+
+    @property
+    def countable(self) -> bool:
+        """Whether the directory knows them all. A delegate can attest a member of whom it has never heard."""
+        return not (self.space or self.by_policy)
+
+    def refusal(self, principal: Principal) -> str | None:
+        """Why this principal may not decide, or None if they may."""
+        person = principal.decider()
+        if person.id == self.excluded:
+            return "This was asked for you, so someone else has to decide it."
+        if person.id in self.people or set(principal.roles) & set(self.roles):
+            return None
+        if self.space and self.space in (principal.space, *person.spaces):
+            return None
+        return f"This is decided by {self}."
+
+    def __str__(self) -> str:
+        members = [f"a member of {self.space}"] if self.space else []
+        named = [*members, *(f"anyone with the role {role}" for role in self.roles), *self.people]
+        return " or ".join(named) or ("whoever the project's policy allows" if self.by_policy else "the one who asked")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hold:
+    """Why a call needs a person, and who that may be."""
+
+    reason: str
+    deciders: Deciders
+
+
+def pins(agent: Agent, name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in agent.pinned_skills)
+
+
+def may_use(agent: Agent, skill: Skill) -> bool:
+    """Whether the skill is one of the agent's, whatever state it is in."""
+    return isinstance(skill, CallerSkill) or (
+        (agent.allow_discovery or pins(agent, skill.name))
+        and (agent.permissions is None or set(skill.permissions) <= set(agent.permissions))
+        and (skill.allowed_callers is None or agent.name in skill.allowed_callers)
+    )
+
+
+def autonomy(deployment: Deployment, agent: Agent | None = None) -> int:
+    """An agent's score. The API's scores come before the files', and within each an agent's own comes first."""
+    own_set, own_file = (deployment.agent_scores.get(agent.name), agent.autonomy) if agent else (None, None)
+    scores = (own_set, deployment.score, own_file, deployment.settings.autonomy)
+    return next(score for score in scores if score is not None)
+
+
+def not_found(name: str) -> NotFound:
+    # One answer for "missing" and "not yours", so that an agent learns nothing of other agents' skills.
+    return NotFound(f"There is no skill `{name[:80]}` for this caller.", code="skill_not_found")
+
+
+def authorise(principal: Principal, name: str, entry: Entry | None) -> Skill:
+    """Gives the skill if the principal may call it now, and raises the refusal if not."""
+    agent = principal.acting_agent()
+    if entry is None or not may_use(agent, entry.skill):
+        raise not_found(name)
+    skill = entry.skill
+    if not (isinstance(skill, CallerSkill) or principal.is_agent or principal.is_admin):
+        raise Forbidden("Skills are called with an agent's key, or by an admin as an agent.")
+    if skill.elevated and "ceo" not in principal.roles:
+        raise Forbidden(f"`{name}` is elevated: it runs only for a person with the role `ceo`.", code="elevated")
+    if entry.state is State.DISABLED:
+        raise Conflict(f"`{name}` is disabled. An admin can enable it.", code="skill_disabled")
+    if entry.state is State.NEEDS_SECRETS:
+        raise needs_secrets(entry)
+    return skill
+
+
+def may_call(principal: Principal, entry: Entry) -> bool:
+    try:
+        authorise(principal, entry.skill.name, entry)
+    except (NotFound, Forbidden, Conflict):
+        return False
+    return True
+
+
+def needs_secrets(entry: Entry) -> Conflict:
+    keys = ", ".join(entry.missing_secrets)
+    message = f"`{entry.skill.name}` needs secrets that are not in the vault: {keys}. Use `skillyard secrets set`."
+    return Conflict(message, code="needs_secrets")
+
+
+def hold(principal: Principal, skill: Skill) -> Hold | None:
+    """Says why the call must wait for a person, or None if it may run."""
+    agent = principal.acting_agent()
+    score = autonomy(principal.deployment, agent)
+    if skill.rules.always_approve:
+        reason = "Every call of this skill needs approval."
+    elif score < skill.min_score:
+        reason = f"This skill needs an autonomy score of {skill.min_score}, and {agent.name} has {score}."
+    else:
+        return None
+    second_person = principal.deployment.settings.approvals.second_person
+    return Hold(reason=reason, deciders=deciders_of(skill, principal.person_id if second_person else None))
+
+
+def deciders_of(skill: Skill, excluded: str | None) -> Deciders:
+    named = skill.rules.approvers or (("ceo",) if skill.elevated else ("approver", "ceo"))
+    return Deciders(
+        people=tuple(name for name in named if name not in ROLES),
+        roles=tuple(role for role in ROLES if role in named),
+        excluded=excluded,
+    )

@@ -1,0 +1,103 @@
+"""Sets how much agents may do without asking, and works out what a new score would change."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from skillyard_core.audit.model import Event
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.model import Agent, Deployment
+from skillyard_core.deployment.store import Deployments
+from skillyard_core.errors import InvalidInput
+from skillyard_core.gate import model as gate
+from skillyard_core.identity.model import Principal
+from skillyard_core.skills.model import Skill
+from skillyard_core.skills.store import Listings
+
+
+@dataclass(frozen=True)
+class Score:
+    score: int
+    overridden: bool  # set through the API, so that deploys leave it alone
+
+
+@dataclass(frozen=True)
+class Scores(Score):
+    agents: dict[str, Score]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """What one agent's gate does with a new score."""
+
+    agent: str
+    before: int
+    after: int
+    freed: list[Skill]  # wait today, and would run at once
+    caught: list[Skill]  # run at once today, and would wait
+    held: list[Skill]  # wait either way
+    free: int  # how many run at once either way
+
+
+class Autonomy:
+    def __init__(self, deployments: Deployments, listings: Listings, clock: Clock) -> None:
+        self._deployments = deployments
+        self._listings = listings
+        self._clock = clock
+
+    def get(self, principal: Principal, agent: str | None = None) -> Scores:
+        principal.require_admin()
+        _require_known(principal, agent)
+        return self._scores(principal.deployment, agent)
+
+    def set(self, principal: Principal, score: int | None, agent: str | None = None) -> Scores:
+        """Sets the score of one agent, or of all. With no score, the files decide again."""
+        principal.require_admin()
+        _require_known(principal, agent)
+        action = "autonomy.reset" if score is None else "autonomy.set"
+        event = Event.of(principal.actor, action, agent or "*", self._clock.now(), score=score)
+        return self._scores(self._deployments.change(lambda now: now.with_score(score, agent), event), agent)
+
+    def effects(self, principal: Principal, score: int | None, agent: str | None = None) -> list[Effect]:
+        """Works out what `set` would change, and changes nothing."""
+        principal.require_admin()
+        today = principal.deployment
+        if agent is not None and agent not in today.published.agents:
+            raise InvalidInput.of("agent", "is not deployed")
+        agents = self._deployments.agents([name for name in today.published.agents if agent in (None, name)])
+        return [self._effect(principal, each, today.with_score(score, agent)) for each in agents]
+
+    def present_effects(self, principal: Principal) -> list[Effect]:
+        return self.effects(principal, principal.deployment.score)
+
+    def _scores(self, deployment: Deployment, only: str | None) -> Scores:
+        overridden = deployment.score is not None
+        agents = {
+            agent.name: Score(gate.autonomy(deployment, agent), overridden or agent.name in deployment.agent_scores)
+            for agent in self._deployments.agents(deployment.published.agents)
+        }
+        if only:
+            return Scores(agents[only].score, agents[only].overridden, {only: agents[only]})
+        return Scores(gate.autonomy(deployment), overridden, agents)
+
+    def _effect(self, principal: Principal, agent: Agent, proposed: Deployment) -> Effect:
+        before = replace(principal, agent=agent)
+        after = replace(before, deployment=proposed)
+        waits: dict[tuple[bool, bool], list[Skill]] = defaultdict(list)
+        for skill in self._listings.get(proposed.published.listing).values():
+            if gate.may_use(agent, skill):
+                waits[gate.hold(before, skill) is not None, gate.hold(after, skill) is not None].append(skill)
+        return Effect(
+            agent=agent.name,
+            before=gate.autonomy(principal.deployment, agent),
+            after=gate.autonomy(proposed, agent),
+            freed=waits[True, False],
+            caught=waits[False, True],
+            held=waits[True, True],
+            free=len(waits[False, False]),
+        )
+
+
+def _require_known(principal: Principal, agent: str | None) -> None:
+    known = principal.deployment.published.agents
+    if agent is not None and agent not in known:
+        raise InvalidInput.of("agent", f"is not one of {', '.join(known)}")

@@ -1,0 +1,146 @@
+"""Reads all that a request is judged on, in one DynamoDB request once the key has been seen."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from skillyard_core import limits
+from skillyard_core.audit.model import Actor, Event
+from skillyard_core.aws.tables import Address, Item, Records, Tables
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.model import Agent, Deployment, not_deployed
+from skillyard_core.deployment.store import Deployments
+from skillyard_core.errors import Conflict
+from skillyard_core.identity.model import Credential, Key, Person, Principal, Snapshot, authenticate, identify, newcomer
+from skillyard_core.identity.store import Directory
+from skillyard_core.skills.model import Entry
+from skillyard_core.skills.store import REMOVED_ATTRIBUTE, SkillStore
+
+T = TypeVar("T")
+_Lookup = Callable[[Address], Item | None]
+
+_REMEMBERED = 2_048
+_RECENT = timedelta(seconds=limits.CACHE_SECONDS)
+
+
+class Access:
+    """Finds out who is asking. What was read last time says which items to ask for together."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        deployments: Deployments,
+        directory: Directory,
+        skills: SkillStore,
+        clock: Clock,
+    ) -> None:
+        self._tables = tables
+        self._deployments = deployments
+        self._directory = directory
+        self._skills = skills
+        self._clock = clock
+        self._seen: OrderedDict[Address, tuple[datetime, Item | None]] = OrderedDict()
+
+    def identify(self, credential: Credential) -> Principal:
+        return identify(credential, self.read(credential), self._clock.now())
+
+    def read(self, credential: Credential, skill: str | None = None) -> Snapshot:
+        """Reads a snapshot afresh. Someone whom a delegate names for the first time becomes a person."""
+        snapshot = self._read(credential, skill)
+        if credential.person is None or credential.token is None or snapshot.person is not None:
+            return snapshot
+        now = self._clock.now()
+        key = authenticate(credential, snapshot, now)
+        if not key.grant.delegate:
+            return snapshot
+        person = newcomer(credential.person)
+        with suppress(Conflict):  # a simultaneous request has named them too
+            self._directory.save_person(None, person, Event.of(Actor(key_id=key.id), "person.created", person.id, now))
+        return self._read(credential, skill)
+
+    def cached(self, credential: Credential, skill: str) -> Snapshot | None:
+        """The snapshot that the last few seconds have read, if they have. It costs no request."""
+        now = self._clock.now()
+
+        def lookup(address: Address) -> Item | None:
+            read_at, item = self._seen[address]
+            if not timedelta(0) <= now - read_at < _RECENT:
+                raise KeyError(address)
+            return item
+
+        try:
+            return self._assemble(credential, skill, lookup, cached=True)
+        except KeyError:
+            return None
+
+    def _read(self, credential: Credential, skill: str | None) -> Snapshot:
+        current: dict[Address, Item | None] = {}
+        guessed: list[Address] = []
+
+        def lookup(address: Address) -> Item | None:
+            if address in current:
+                return current[address]
+            guessed.append(address)
+            return self._seen[address][1] if address in self._seen else None
+
+        while True:
+            snapshot = self._assemble(credential, skill, lookup)
+            if not guessed:
+                break
+            current |= self._fetch(guessed)
+            guessed.clear()
+        if snapshot is None:
+            raise not_deployed()
+        return snapshot
+
+    def _fetch(self, addresses: list[Address]) -> dict[Address, Item | None]:
+        asked_at, found = self._clock.now(), self._tables.get_many(addresses)
+        items = {address: found.get(address) for address in addresses}
+        for address, item in items.items():
+            if address.possible:
+                self._seen[address] = (asked_at, item)
+                self._seen.move_to_end(address)
+        while len(self._seen) > _REMEMBERED:
+            self._seen.popitem(last=False)
+        return items
+
+    def _assemble(
+        self, credential: Credential, name: str | None, lookup: _Lookup, *, cached: bool = False
+    ) -> Snapshot | None:
+        stored = lookup(self._deployments.address)
+        key = _found(self._directory.key_records, credential.key_id, lookup)
+        head = lookup(self._skills.current.address(name)) if name else None
+        disabled = name is not None and lookup(self._skills.switched_off.address(name)) is not None
+        if stored is None:
+            return None
+        deployment = self._deployments.records.read(stored)
+        if key is None:
+            return Snapshot(deployment=deployment, cached=cached)
+        skill = self._skills.current.read(head) if head and REMOVED_ATTRIBUTE not in head else None
+        return Snapshot(
+            deployment=deployment,
+            key=key,
+            person=self._person(key, credential, lookup),
+            agent=self._agent(key.grant.agent or credential.agent, deployment, lookup),
+            entry=Entry.of(skill, disabled, deployment.stored_secrets) if skill else None,
+            cached=cached,
+        )
+
+    def _person(self, key: Key, credential: Credential, lookup: _Lookup) -> Person | None:
+        id = key.grant.person
+        if key.grant.delegate and credential.person:
+            pointer = lookup(self._directory.identity_address(credential.person))
+            id = pointer["person"] if pointer else credential.person
+        return _found(self._directory.person_records, id, lookup) if id else None
+
+    def _agent(self, name: str | None, deployment: Deployment, lookup: _Lookup) -> Agent | None:
+        agents = deployment.published.agents
+        name = name or next(iter(agents), None)
+        return _found(self._deployments.agent_records, name, lookup) if name and name in agents else None
+
+
+def _found(records: Records[T], key: str, lookup: _Lookup) -> T | None:
+    item = lookup(records.address(key))
+    return records.read(item) if item else None

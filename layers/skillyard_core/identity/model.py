@@ -1,0 +1,311 @@
+"""Who is asking: people, their keys, and the way from a credential to a principal."""
+
+import hashlib
+import hmac
+import re
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from skillyard_core.audit.model import Actor
+from skillyard_core.deployment.model import EVERYONE, ROLES, Agent, Deployment, OidcSettings, Role
+from skillyard_core.errors import Forbidden, InvalidInput, Malformed, NotFound, Unauthenticated
+from skillyard_core.ids import digest_of
+from skillyard_core.skills.model import Entry
+
+OWNER = "owner"
+REFERENCE_LENGTH = 256  # of an identity or a space
+
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
+
+
+_TOKEN = re.compile(r"sy_([0-9a-f]{16})_[0-9a-f]{64}")
+
+
+_BAD_KEY = "This key is unknown, revoked or expired."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Person:
+    id: str
+    name: str = ""
+    emails: tuple[str, ...] = ()
+    identities: tuple[str, ...] = ()
+    roles: tuple[Role, ...] = ()
+    spaces: tuple[str, ...] = ()
+    attributes: dict[str, Any] = field(default_factory=dict)
+    disabled: bool = False
+    # Keys and sign-ins are bound to this, so neither comes back with a person who is enabled or created again.
+    tenure: str = field(default_factory=lambda: secrets.token_hex(8))
+    revision: int = 1
+
+    @property
+    def active_roles(self) -> tuple[Role, ...]:
+        return () if self.disabled else self.roles
+
+    def succeeding(self, before: "Person | None") -> "Person":
+        """These details as the next state of `before`."""
+        if before is None:
+            return self
+        return replace(self, tenure=self.tenure if self.disabled else before.tenure, revision=before.revision + 1)
+
+
+def is_person_id(text: str) -> bool:
+    # A skill's `approvers` mixes ids and roles, so no person may be called after a role.
+    return _ID.fullmatch(text) is not None and text not in ROLES
+
+
+def require_person_id(text: str) -> None:
+    if not is_person_id(text):
+        raise InvalidInput.of("id", "use up to 64 letters, digits and _.@-, and not the name of a role")
+
+
+def newcomer(reference: str) -> Person:
+    """Makes the person whom a delegate names for the first time."""
+    if is_person_id(reference):
+        return Person(id=reference, name=reference)
+    return Person(id=f"p_{digest_of(reference)[:20]}", name=reference, identities=(reference,))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attestation:
+    """What the issuer last said of the person of a key that stands for their sign-ins."""
+
+    issuer: str  # as the settings name it
+    identity: str
+    groups: tuple[str, ...]
+    at: datetime
+
+    def judge(self, settings: OidcSettings | None, person: Person | None, agent: Agent | None) -> tuple[Role, ...]:
+        """The roles that it comes with under today's settings. `agent` is the one whose key it is."""
+        if not (settings and settings.issuer == self.issuer and person and self.identity in person.identities):
+            raise Unauthenticated("This sign-in no longer counts. Sign in again.")
+        if agent:
+            require_admitted(agent, self.groups)
+        held = settings.roles_of(self.groups).union(person.active_roles)
+        return tuple(role for role in ROLES if role in held)
+
+
+def admits(agent: Agent, groups: Collection[str]) -> bool:
+    return not set(agent.allowed_groups).isdisjoint([EVERYONE, *groups])
+
+
+def require_admitted(agent: Agent, groups: Collection[str]) -> None:
+    if not admits(agent, groups):
+        raise Forbidden(f"You are in none of the `allowed_groups` of the agent `{agent.name}`.", code="not_in_group")
+
+
+class KeyKind(StrEnum):
+    PERSONAL = "personal"
+    AGENT = "agent"
+    CALLING_DELEGATE = "calling_delegate"
+    DECIDING_DELEGATE = "deciding_delegate"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    """Whom a key stands for."""
+
+    person: str | None = None
+    agent: str | None = None
+    space: str | None = None
+    delegate: bool = False
+    roles: tuple[Role, ...] = ()  # those that a delegate's named person keeps
+    expires_at: datetime | None = None
+
+    @property
+    def kind(self) -> KeyKind:
+        if self.delegate:
+            return KeyKind.CALLING_DELEGATE if self.agent else KeyKind.DECIDING_DELEGATE
+        return KeyKind.AGENT if self.agent else KeyKind.PERSONAL
+
+    def check(self, now: datetime) -> None:
+        if not (self.person or self.agent or self.delegate):
+            raise InvalidInput.of("person", "a key needs a person, an agent, or `delegate`")
+        if self.delegate and (self.person or self.space):
+            raise InvalidInput.of("delegate", "a delegate names its person and space in each request, not in its key")
+        if self.space and not self.agent:
+            raise InvalidInput.of("space", "only an agent's key has a space")
+        if self.roles and not self.delegate:
+            raise InvalidInput.of("roles", "only a delegate's key lists roles; give other roles to the person")
+        if "admin" in self.roles:
+            raise InvalidInput.of("roles", "a delegate never passes on `admin`")
+        if self.expires_at and self.expires_at <= now:
+            raise InvalidInput.of("expires_at", "must lie in the future")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key:
+    id: str
+    token_hash: str
+    grant: Grant
+    created_at: datetime
+    tenure: str | None = None  # its person's, when it was issued
+    revoked_at: datetime | None = None
+    attestation: Attestation | None = None  # where it stands for single sign-on, and nobody has its token
+
+    def matches(self, token: str) -> bool:
+        return hmac.compare_digest(self.token_hash, hash_token(token))
+
+    def works(self, person: Person | None, now: datetime) -> bool:
+        if self.revoked_at or (self.grant.expires_at and self.grant.expires_at <= now):
+            return False
+        return self.grant.person is None or (person is not None and person.tenure == self.tenure)
+
+
+def new_key(grant: Grant, person: Person | None, now: datetime) -> tuple[Key, str]:
+    """A new key and its token, which is shown once."""
+    serial = secrets.token_hex(8)
+    token = f"sy_{serial}_{secrets.token_hex(32)}"
+    tenure = person.tenure if person else None
+    return Key(id=f"key_{serial}", token_hash=hash_token(token), grant=grant, created_at=now, tenure=tenure), token
+
+
+def key_id_of(token: str) -> str | None:
+    match = _TOKEN.fullmatch(token)
+    return f"key_{match[1]}" if match else None
+
+
+def hash_token(token: str) -> str:
+    # Tokens hold 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credential:
+    key_id: str
+    token: str | None = field(default=None, repr=False)  # None where we checked it before: a sign-in, a held run
+    person: str | None = None  # whom a delegate names, by id or identity
+    space: str | None = None  # where a delegate says that they are
+    agent: str | None = None  # the agent that an admin calls as
+    agents_only: bool = False  # it was shown where only agents are served
+
+    @classmethod
+    def of(
+        cls, token: str, *, person: str | None = None, space: str | None = None, agent: str | None = None
+    ) -> "Credential":
+        key_id = key_id_of(token)
+        if key_id is None:
+            raise Unauthenticated(_BAD_KEY)
+        for name in (person, space):
+            if name is not None and not (0 < len(name) <= REFERENCE_LENGTH and name.isprintable()):
+                raise Malformed(f"A person or space is named by 1 to {REFERENCE_LENGTH} printable characters.")
+        return cls(key_id=key_id, token=token, person=person, space=space, agent=agent)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What runs, idempotency keys and limits belong to. With no person it is a runtime principal."""
+
+    agent: str
+    person: str | None = None
+    space: str | None = None
+
+    @property
+    def id(self) -> str:
+        return digest_of([self.agent, self.person, self.space])[:32]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """All that one request is judged on, read together."""
+
+    deployment: Deployment
+    key: Key | None = None
+    person: Person | None = None
+    agent: Agent | None = None
+    entry: Entry | None = None  # the deployed skill that the request names
+    cached: bool = False  # it was read a few seconds ago, for an earlier request
+
+
+@dataclass(frozen=True, kw_only=True)
+class Principal:
+    """Whoever a valid credential stands for, with the roles that they have in this request."""
+
+    key: Key
+    deployment: Deployment
+    person: Person | None
+    roles: tuple[Role, ...]
+    agent: Agent | None  # for a personal key, the agent that it would call as
+    space: str | None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.key.grant.agent is not None
+
+    @property
+    def is_personal(self) -> bool:
+        return self.key.grant.kind is KeyKind.PERSONAL
+
+    @property
+    def is_admin(self) -> bool:
+        return self.is_personal and "admin" in self.roles
+
+    @property
+    def person_id(self) -> str | None:
+        return self.person.id if self.person else None
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(self.acting_agent().name, self.person_id, self.space)
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.person_id, self.key.id)
+
+    def acting_agent(self) -> Agent:
+        if not (self.is_agent or self.is_personal):
+            raise Forbidden("A deciding delegate's key only relays decisions.")
+        if self.agent is None:
+            raise NotFound("There is no such agent.", code="agent_not_found")
+        return self.agent
+
+    def require_admin(self) -> None:
+        if not self.is_admin:
+            raise Forbidden("This needs the personal key of someone with the role `admin`.")
+
+    def decider(self) -> Person:
+        if self.is_agent:
+            raise Forbidden("An agent's key never decides, whoever it acts for. Use a personal key.")
+        if self.person is None:
+            raise Forbidden("A delegate names the person who decides, in Skillyard-Person.")
+        return self.person
+
+
+def authenticate(credential: Credential, snapshot: Snapshot, now: datetime) -> Key:
+    key = snapshot.key
+    if key is None or (credential.token is not None and not key.matches(credential.token)):
+        raise Unauthenticated(_BAD_KEY)
+    if not key.works(snapshot.person, now):
+        raise Unauthenticated(_BAD_KEY)
+    return key
+
+
+def identify(credential: Credential, snapshot: Snapshot, now: datetime) -> Principal:
+    key = authenticate(credential, snapshot, now)
+    grant, person = key.grant, snapshot.person
+    if credential.agents_only and grant.agent is None:
+        raise Forbidden("This endpoint serves agents. Use an agent's key.", code="agent_key_required")
+    if not grant.delegate and (credential.person or credential.space):
+        raise Forbidden("Only a delegate's key may name a person or a space.")
+    if grant.agent and credential.agent not in (None, grant.agent):
+        raise Forbidden(f"This key belongs to the agent `{grant.agent}`.")
+    if grant.agent and snapshot.agent is None:
+        raise Forbidden(f"The agent `{grant.agent}` is no longer deployed.")
+    if credential.person and (person is None or person.disabled):
+        raise Forbidden("The named person is disabled or was deleted.")
+    roles = person.active_roles if person else ()
+    if key.attestation:
+        agent = snapshot.agent if grant.agent else None
+        roles = key.attestation.judge(snapshot.deployment.settings.oidc, person, agent)
+    return Principal(
+        key=key,
+        deployment=snapshot.deployment,
+        person=person,
+        roles=tuple(role for role in roles if role in grant.roles) if grant.delegate else roles,
+        agent=snapshot.agent,
+        space=grant.space or credential.space,
+    )

@@ -1,0 +1,116 @@
+"""People in their own table, which skills may read; keys, and pointers by identity and role, in the catalog table."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from skillyard._wire import PEOPLE_PARTITION
+from skillyard_core.audit.model import Event
+from skillyard_core.audit.store import recording
+from skillyard_core.aws.tables import (
+    ABSENT,
+    PRESENT,
+    Address,
+    Expression,
+    Records,
+    Refused,
+    Tables,
+    Write,
+    at_revision,
+    check,
+    delete,
+    put,
+)
+from skillyard_core.errors import Conflict, Superseded
+from skillyard_core.identity.model import Key, Person
+
+
+class Directory:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self.person_records = Records(tables, tables.people, PEOPLE_PARTITION, Person)
+        self.key_records = Records(tables, tables.catalog, "KEY", Key)
+
+    def person(self, id: str) -> Person | None:
+        return self.person_records.get(id)
+
+    def holder(self, identity: str) -> Person | None:
+        """The person who has this identity."""
+        pointer = self._tables.get(self.identity_address(identity))
+        return self.person(pointer["person"]) if pointer else None
+
+    def people(self, after: str | None = None) -> Iterator[Person]:
+        return map(self.person_records.read, self.person_records.items(after, page_size=200))
+
+    def save_person(self, before: Person | None, after: Person | None, event: Event) -> None:
+        """Creates, changes or deletes a person.
+
+        Raises `Superseded` unless `before` is what is stored, and `Conflict` for a taken identity or the last admin.
+        """
+        person = after or before
+        assert person is not None
+        address, unmoved = self.person_records.address(person.id), at_revision(before.revision if before else None)
+        if after:
+            own = put(address, self.person_records.attributes(after) | {"revision": after.revision}, unmoved)
+        else:
+            own = delete(address, unmoved)
+        had, has = self._pointers(before), self._pointers(after)
+        claims = {pointer: put(pointer, {"person": person.id}, ABSENT) for pointer in has - had}
+        admins = self._another_admin(person.id) if self._role_address("admin", person.id) in had - has else []
+        try:
+            self._tables.commit(
+                own, *claims.values(), *map(delete, had - has), *admins, *recording(self._tables, event)
+            )
+        except Refused as refused:
+            taken = [pointer.sk for pointer, claim in claims.items() if claim in refused.writes]
+            if taken and own not in refused.writes:
+                raise Conflict(f"Someone else has the identity {taken[0]}.", code="identity_taken") from None
+            raise
+
+    def anyone(self, people: Iterable[str], roles: Iterable[str], besides: str | None) -> bool:
+        """Whether one of these people is enabled, or somebody holds one of these roles."""
+        named = self._tables.get_many(map(self.person_records.address, people)).values()
+        enabled = (item["sk"] for item in named if not self.person_records.read(item).disabled)
+        return any(id != besides for id in chain(enabled, *map(self._holders, roles)))
+
+    def key(self, id: str) -> Key | None:
+        return self.key_records.get(id)
+
+    def keys(self, after: str | None = None) -> Iterator[Key]:
+        return map(self.key_records.read, self.key_records.items(after, page_size=200))
+
+    def save_key(self, key: Key, event: Event, only_if: Expression | None = None) -> None:
+        write = put(self.key_records.address(key.id), self.key_records.attributes(key), only_if)
+        self._tables.commit(write, *recording(self._tables, event))
+
+    def replace_key(self, before: Key | None, after: Key, event: Event) -> None:
+        """Saves a key. Raises `Superseded` unless `before` is what is stored, so no sign-in undoes a revocation."""
+        unmoved = ABSENT
+        if before:
+            # A key has no revision, and an earlier release may have spelled it otherwise than we would.
+            stored = self._tables.get(self.key_records.address(after.id))
+            if stored is None or self.key_records.read(stored) != before:
+                raise Superseded("Somebody else changed this key first.")
+            unmoved = Expression("#data = :data", {":data": stored["data"]})
+        self.save_key(after, event, unmoved)
+
+    def identity_address(self, identity: str) -> Address:
+        return Address(self._tables.catalog, "IDENTITY", identity)
+
+    def _role_address(self, role: str, person: str) -> Address:
+        return Address(self._tables.catalog, f"ROLE#{role}", person)
+
+    def _pointers(self, person: Person | None) -> set[Address]:
+        if person is None:
+            return set()
+        roles = (self._role_address(role, person.id) for role in person.active_roles)
+        return {*roles, *map(self.identity_address, person.identities)}
+
+    def _holders(self, role: str) -> Iterator[str]:
+        return (item["sk"] for item in self._tables.query(self._tables.catalog, f"ROLE#{role}", page_size=2))
+
+    def _another_admin(self, leaving: str) -> list[Write]:
+        """Makes the transaction check that another admin remains, so that two cannot remove each other."""
+        other = next((id for id in self._holders("admin") if id != leaving), None)
+        if other is None:
+            raise Conflict("This is the last admin. Make someone else an admin first.", code="last_admin")
+        return [check(self._role_address("admin", other), PRESENT)]

@@ -1,0 +1,1 @@
+"""The kinds of skill. `contract` says what each must do, and each has a folder."""

@@ -1,0 +1,51 @@
+"""Describes the built-in skills: their names, and what each takes."""
+
+from dataclasses import replace
+from functools import partial
+
+from skillyard_core import limits
+from skillyard_core.skills.inputs import text_schema
+from skillyard_core.skills.model import FORWARDING_SKILL, SMOKE_SKILL, Kind, SkillRules, builtin_tool
+
+_tool = partial(builtin_tool, Kind.BUILTIN)
+
+GET_RUN = _tool(
+    "get_run",
+    "Get the status and result of an earlier call that was still running or waiting for a person's approval.",
+    {"id": text_schema("The run's id")},
+    {
+        "wait": {
+            "type": "number",
+            "minimum": 0,
+            "maximum": limits.WAIT_SECONDS,
+            "description": "Seconds to wait for the run to end",
+        }
+    },
+)
+SEARCH_SKILLS = _tool(
+    "search_skills",
+    "Find skills that are not in your tool list. Use call_skill on a result, or load_skill if it is instructions.",
+    {"query": text_schema("A few words on what you need to do", minLength=1)},
+    {"limit": {"type": "integer", "minimum": 1, "maximum": 50, "default": 5, "description": "How many results"}},
+)
+CALL_SKILL = _tool(
+    FORWARDING_SKILL,
+    "Call a skill that search_skills found.",
+    {"name": text_schema("The skill's name")},
+    {"input": {"type": "object", "description": "Its input, as its input_schema describes it"}},
+)
+LOAD_SKILL = _tool(
+    "load_skill",
+    "Load a skill's instructions, or one of its files. With no name, list the skills that you can load.",
+    {},
+    {"name": text_schema("The skill's name"), "file": text_schema("A path from the skill's `files`")},
+)
+SMOKE_TEST = replace(
+    _tool(
+        SMOKE_SKILL,
+        "Does nothing. `skillyard doctor --smoke` tries an approval with it.",
+        {"token": text_schema("")},
+        {},
+    ),
+    rules=SkillRules(always_approve=True, approvers=("admin",), notify=()),
+)

@@ -1,0 +1,67 @@
+"""Says who has each built-in skill, and answers a call of one."""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any
+
+from skillyard_core.catalog.instructions import Instructions
+from skillyard_core.catalog.service import Catalog, SkillSource
+from skillyard_core.catalog.views import found
+from skillyard_core.deployment.model import Settings
+from skillyard_core.identity.model import Principal
+from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN, LOAD_SKILL, SEARCH_SKILLS, SMOKE_TEST
+from skillyard_core.kinds.contract import InProcessKind
+from skillyard_core.paging import page_of
+from skillyard_core.runs import views
+from skillyard_core.runs.model import Call
+from skillyard_core.runs.service import Runs
+from skillyard_core.skills.model import SMOKE_SPACE, CallerSkill, Kind
+
+_TOOLS = {tool.name: tool for tool in (GET_RUN, LOAD_SKILL, SEARCH_SKILLS, CALL_SKILL, SMOKE_TEST)}
+
+
+class BuiltinSkills(SkillSource):
+    def tools(self, settings: Settings) -> Mapping[str, CallerSkill]:
+        return _TOOLS
+
+    def offers(self, principal: Principal, tool: CallerSkill) -> bool:
+        agent = principal.acting_agent()
+        if tool is SMOKE_TEST:
+            return principal.space == SMOKE_SPACE
+        return agent.discovers or tool not in (SEARCH_SKILLS, CALL_SKILL)
+
+
+class BuiltinKind(InProcessKind):
+    """It has no answer for `call_skill`, which the pipeline replaces by the skill that it names."""
+
+    name = Kind.BUILTIN
+
+    def __init__(self, runs: Runs, catalog: Catalog, instructions: Instructions, links: views.Links) -> None:
+        self._runs = runs
+        self._catalog = catalog
+        self._instructions = instructions
+        self._links = links
+        self._answers: dict[str, Callable[[Call], object]] = {
+            GET_RUN.name: self._get_run,
+            LOAD_SKILL.name: self._load_skill,
+            SEARCH_SKILLS.name: self._search_skills,
+            SMOKE_TEST.name: lambda call: call.input,
+        }
+
+    def answer(self, call: Call) -> object:
+        return self._answers[call.skill.name](call)
+
+    def _get_run(self, call: Call) -> dict[str, Any]:
+        run = self._runs.get(call.principal, call.input["id"], call.input.get("wait", 0))
+        # The model has the input already, and with it a large run would be cut before its result.
+        return {key: value for key, value in views.run(run, self._links).items() if key != "input"}
+
+    def _load_skill(self, call: Call) -> dict[str, Any]:
+        return self._instructions.load(call.principal, call.input.get("name"), call.input.get("file"))
+
+    def _search_skills(self, call: Call) -> dict[str, Any]:
+        limit = int(call.input["limit"])
+        matches = islice(self._catalog.search(call.principal, call.input["query"]), limit + 1)
+        page = page_of(map(found, matches), limit, lambda match: match["name"], most_bytes=100_000)
+        more = {"note": "More skills match. Use more exact words, or a higher limit."} if page.next_cursor else {}
+        return {"results": page.items, **more}

@@ -1,0 +1,1 @@
+"""Code skills: a manifest and a handler, run in a function of their own."""

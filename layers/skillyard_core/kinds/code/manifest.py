@@ -1,0 +1,225 @@
+"""Reads `skill.json` into a code skill, and its `inputs` into JSON Schema 2020-12."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from urllib.parse import quote
+
+import jsonschema_rs
+
+from skillyard_core import limits
+from skillyard_core.files import forms
+from skillyard_core.files.json_text import read_json
+from skillyard_core.files.nodes import Form, Node, present
+from skillyard_core.files.sources import Source
+from skillyard_core.ids import digest_of
+from skillyard_core.skills.format import read_risk
+from skillyard_core.skills.inputs import Schema, compile_own, object_schema
+from skillyard_core.skills.model import RISK_SCORES, Kind, Skill
+from skillyard_core.spelling import nearest, quoted, shorten, suggestion
+
+MANIFEST_NAMES = ("skill.json", "tool.json")
+
+_REQUIRED = {
+    "name": '"my-skill"',
+    "description": '"What it does, and when to use it"',
+    "version": '"1.0.0"',
+    "sensitivity": '"normal"',
+    "action_risk": f'"high" (or another of {", ".join(RISK_SCORES)})',
+    "inputs": "{}",
+    "outputs": "{}",
+    "secrets": "[]",
+    "permissions": "[]",
+}
+_OPTIONAL = ("timeout", "install", "allowed_callers")
+_WITHOUT_EFFECT = ("capabilities", "entity_enrichment", "uninstall", "provenance_source", "skip_secret_redaction")
+_VERSION = Form(r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?", 'a semantic version such as "1.0.0"')
+
+
+_BASES = ("string", "number", "integer", "boolean", "object", "array", "timestamp")
+_TYPE = re.compile(r"(\w*)((?:\[\]){0,8})(\??)\s*(\(optional\))?\s*(.*)", re.S | re.I)
+_SEPARATORS = ("—", "–", ":", "--", "-")
+
+_ONE_SCHEMA = {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}
+_ONE_SCHEMA |= {"unevaluatedItems", "unevaluatedProperties", "contentSchema"}
+_SCHEMA_LISTS = {"allOf", "anyOf", "oneOf", "prefixItems"}
+_SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_KEYWORDS = _ONE_SCHEMA | _SCHEMA_LISTS | _SCHEMA_MAPS
+_KEYWORDS |= {"type", "enum", "const", "required", "dependentRequired", "format", "pattern", "uniqueItems", "$ref"}
+_KEYWORDS |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "$schema", "$comment"}
+_KEYWORDS |= {bound + what for bound in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
+_KEYWORDS |= {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
+_KEYWORDS |= {"contentEncoding", "contentMediaType"}
+# These would give a reference a meaning that depends on where the schema is embedded.
+_SCOPING = {"$id", "$anchor", "$dynamicAnchor", "$dynamicRef"}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    skill: Skill  # as far as it could be read; its digest covers the manifest alone
+    node: Node
+    sound: bool
+
+
+def read_manifest(source: Source) -> Manifest | None:
+    errors = source.findings.errors
+    node = read_json(source)
+    if node is None:
+        return None
+    if not isinstance(node.value, dict):
+        node.error('must be one JSON object, as in {"name": "my-skill", …}')
+        return None
+    _check_keys(node)
+    skill = _skill(node)
+    if set(skill.required_secrets) - set(skill.secrets):
+        node["install"]["requires_secrets"].warn('names a key that the handler cannot read; add it to "secrets" too')
+    if node["allowed_callers"].value == []:
+        node["allowed_callers"].warn("is empty, so no agent may call this skill; remove the key to allow all")
+    said = [skill.name, skill.description, skill.declared_version, skill.risk, skill.outputs, skill.timeout_ms]
+    digest = digest_of([*said, skill.terms, skill.secrets, skill.required_secrets])
+    return Manifest(replace(skill, digest=digest), node, source.findings.errors == errors)
+
+
+def _check_keys(node: Node) -> None:
+    node.only((*_REQUIRED, *_OPTIONAL, *_WITHOUT_EFFECT))
+    node["install"].only(("requires_secrets",))
+    for key, example in _REQUIRED.items():
+        node[key].require(f'add "{key}": {example}')
+    for key in _WITHOUT_EFFECT:
+        if key in node.value:
+            node[key].warn("has no effect in Skillyard; you can remove it")
+
+
+def _skill(node: Node) -> Skill:
+    callers = node["allowed_callers"]
+    return Skill(
+        name=node["name"].text(forms.NAME) or "",
+        kind=Kind.CODE,
+        description=(node["description"].text(forms.PROSE) or "").strip(),
+        input_schema=compile_inputs(node["inputs"]),
+        source=node.source.name,
+        declared_version=node["version"].text(_VERSION),
+        risk=read_risk(node["action_risk"]),
+        elevated=node["sensitivity"].choice(("normal", "elevated")) == "elevated",
+        outputs={name: output.plain() for name, output in node["outputs"].entries().items()},
+        permissions=node["permissions"].texts(forms.WORD),
+        secrets=_vault_keys(node["secrets"]),
+        required_secrets=_vault_keys(node["install"]["requires_secrets"]),
+        allowed_callers=callers.texts(forms.NAME) if callers.given else None,
+        **present(timeout_ms=_timeout(node["timeout"])),
+    )
+
+
+def _timeout(node: Node) -> int | None:
+    timeout = node.integer(1, limits.MAX_TIMEOUT_MS)
+    if timeout is not None and timeout < 100:
+        node.warn(f"is in milliseconds; for {timeout} seconds, write {timeout * 1000}")
+    return timeout
+
+
+def _vault_keys(node: Node) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key.lower() for key in node.texts(forms.VAULT_KEY)))
+
+
+def compile_inputs(inputs: Node) -> Schema:
+    properties: dict[str, Schema] = {}
+    required = []
+    if inputs["type"].value == "object" and isinstance(inputs["properties"].value, dict):
+        inputs.error('is one JSON Schema; list each input by its name instead, as in {"city": {"type": "string"}}')
+        return object_schema({})
+    for key, node in inputs.entries().items():
+        name = key.removesuffix("?")
+        if not name or name != name.strip() or name in properties:
+            node.error("needs a name of its own, with no space at either end")
+        properties[name], optional = _embedded(name, node) if isinstance(node.value, dict) else _shorthand(node)
+        if not optional and name == key:
+            required.append(name)
+    return object_schema(properties, required)
+
+
+def _shorthand(node: Node) -> tuple[Schema, bool]:
+    match = _TYPE.fullmatch(node.value.strip()) if isinstance(node.value, str) else None
+    if not match:
+        node.error('must be a type such as "string? (what it is for)", or a JSON Schema object')
+        return {}, False
+    base, arrays, mark, worded, rest = match.groups()
+    if base not in _BASES:
+        node.error(f"{quoted(base or node.value)} is not a type; {suggestion(base, _BASES)}")
+    elif rest and not rest.startswith(("(", *_SEPARATORS)):
+        node.error(f'cannot read {quoted(rest)} after the type; write "{base}[]? (description)", each part if needed')
+    schema: Schema = {"type": "string", "format": "date-time"} if base == "timestamp" else {"type": base}
+    if base == "array":
+        schema["items"] = {}  # some model APIs refuse an array that does not have the keyword
+    for _ in range(len(arrays) // 2):
+        schema = {"type": "array", "items": schema}
+    if description := _description(rest):
+        schema["description"] = description
+    if not (mark or worded) and description.lower().startswith("optional"):
+        node.warn(f'is required, though its description says otherwise; write "{base}{arrays}?" to make it optional')
+    return schema, bool(mark or worded)
+
+
+def _description(rest: str) -> str:
+    for separator in _SEPARATORS:
+        if rest.startswith(separator):
+            return rest.removeprefix(separator).strip()
+    depths = accumulate((letter == "(") - (letter == ")") for letter in rest[:-1])
+    return rest[1:-1].strip() if rest.endswith(")") and all(depths) else rest
+
+
+def _embedded(name: str, node: Node) -> tuple[Schema, bool]:
+    flags = {key for key in ("required", "optional") if isinstance(node[key].value, bool)}
+    optional = "default" in node.value or node["required"].value is False or node["optional"].value is True
+    node = replace(node, value={key: child for key, child in node.value.items() if key not in {*flags, "$schema"}})
+    errors = node.source.findings.errors
+    for part in _subschemas(node):
+        _check_keywords(part)
+    if node.source.findings.errors == errors:
+        _check_schema(node)
+    # The author's references start at their own schema, which now lies inside ours.
+    home = "#/properties/" + quote(name.replace("~", "~0").replace("/", "~1"), safe="~")
+    for part in _subschemas(node):
+        if isinstance(reference := part["$ref"].value, str):
+            part.value["$ref"] = replace(part["$ref"], value=home + reference[1:])
+    return node.plain(), optional
+
+
+def _subschemas(node: Node) -> Iterator[Node]:
+    if not isinstance(node.value, dict):
+        return
+    yield node
+    for key, child in node.entries().items():
+        if key in _ONE_SCHEMA:
+            yield from _subschemas(child)
+        elif key in _SCHEMA_LISTS and isinstance(child.value, list):
+            yield from (part for item in child.items() for part in _subschemas(item))
+        elif key in _SCHEMA_MAPS and isinstance(child.value, dict):
+            yield from (part for item in child.entries().values() for part in _subschemas(item))
+
+
+def _check_keywords(schema: Node) -> None:
+    for key, child in schema.entries().items():
+        if key in _SCOPING or (key == "$ref" and not re.match(r"#(/|\Z)", str(child.value))):
+            child.error('a schema may refer only to its own parts, as "$ref": "#/$defs/name"; nothing is fetched')
+        elif key == "type" and child.value == "timestamp":
+            child.error('in a JSON Schema, write a timestamp as "type": "string", "format": "date-time"')
+        elif key == "type" and isinstance(child.value, str):
+            child.choice((*_BASES[:-1], "null"))
+        elif key not in _KEYWORDS and not key.startswith("x-"):
+            match = nearest(key, sorted(_KEYWORDS))
+            mend = f'did you mean "{match}"?' if match else "remove it"
+            child.warn(f"is not a JSON Schema keyword, so it has no effect; {mend}")
+
+
+def _check_schema(node: Node) -> None:
+    try:
+        validator = compile_own(node.plain())
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        for step in getattr(error, "instance_path", ()):
+            if isinstance(node.value, dict) and str(step) in node.value:
+                node = node[str(step)]
+        node.error("is not valid JSON Schema 2020-12: " + shorten(str(error).partition("\n")[0], 200))
+        return
+    if node["default"].given and (fault := next(validator.iter_errors(node["default"].plain()), None)):
+        node["default"].error(f"does not fit its own schema: {shorten(fault.message, 200)}")

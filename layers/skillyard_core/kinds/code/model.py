@@ -1,0 +1,18 @@
+"""What a deploy needs to know of a code skill."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skillyard_core.skills.model import Vpc
+
+
+@dataclass(frozen=True, kw_only=True)
+class Code:
+    """What goes into one code skill's function and role."""
+
+    files: dict[str, Path]  # by their path in the bundle: `handler.py`, `_shared/dates.py`; no tests
+    requirements: tuple[Path, ...] = ()  # the skill's own, and the shared code's
+    statements: tuple[dict[str, Any], ...] = ()  # IAM statements in IAM's own JSON form
+    memory_mb: int = 256
+    vpc: Vpc | None = None

@@ -1,0 +1,1 @@
+"""`SKILL.md` folders, which are loaded as text."""

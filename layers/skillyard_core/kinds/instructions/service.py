@@ -1,0 +1,13 @@
+"""Answers a call of an instructions skill with its text."""
+
+from skillyard_core.catalog.instructions import loaded
+from skillyard_core.kinds.contract import InProcessKind
+from skillyard_core.runs.model import Call
+from skillyard_core.skills.model import Kind
+
+
+class InstructionsKind(InProcessKind):
+    name = Kind.INSTRUCTIONS
+
+    def answer(self, call: Call) -> object:
+        return loaded(call.skill)

@@ -1,0 +1,157 @@
+"""A server's addresses, headers and settings, with all that is secret turned into a reference to the vault."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import urlsplit
+
+from skillyard_core.files import forms
+from skillyard_core.files.nodes import Form, Node
+from skillyard_core.ids import digest_of
+from skillyard_core.kinds.mcp.wire import SECRET_REFERENCE
+
+_REFERENCE = re.compile(r"\$\{([^}$]*)\}?")
+_CREDENTIAL = re.compile(
+    r"(?i)(authorization|auth|cookie|token|secret|passw(or)?d|(api|access|private)[-_]?key|\bkey)$"
+)
+_QUERY_VALUE = re.compile(r"(?<=[?&])([^=&#]+)=([^&#$]+)(?=[&#]|$)")
+_HEADER = Form(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header's name")
+_VARIABLE = Form(r"[A-Za-z_][A-Za-z0-9_]{0,127}", "a variable's name")
+_SDK_HEADERS = re.compile(r"(?i)accept|content-(type|length)|host|mcp-(session-id|protocol-version|method|name)")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Values:
+    """Reads one server's values, and gathers the vault keys that they need."""
+
+    def __init__(self, server: str) -> None:
+        self._server = server
+        self.keys: set[str] = set()
+        self.secret_keys: set[str] = set()
+        self.setting_keys: set[str] = set()
+        self.variables: dict[str, str] = {}
+        self.literals: dict[str, str] = {}
+
+    def text(self, node: Node, text: str | None = None) -> str:
+        text = (node.text() or "") if text is None else text
+        if whole := re.fullmatch(r"env:\s*(\S*)", text):
+            return self._reference(node, f"env:{whole[1]}")
+        if inside := re.search(r"\senv:(\w+)$", text):
+            node.error(f"env: stands only for a whole value; inside one, write ${{env:{inside[1]}}}")
+        if "\0" in text:
+            node.error("holds a NUL character; remove it")
+        return _REFERENCE.sub(lambda found: self._reference(node, found[1], closed=found[0].endswith("}")), text)
+
+    def json(self, node: Node) -> Any:
+        if isinstance(node.value, dict):
+            if set(node.value) == {"env"} and isinstance(node["env"].value, str):
+                node.warn('is sent as an object; for a variable, write "env:NAME" with no space')
+            return {key: self.json(child) for key, child in node.entries().items()}
+        if isinstance(node.value, list):
+            return [self.json(item) for item in node.items()]
+        node.require("give it a value")
+        return self.text(node) if isinstance(node.value, str) else node.value
+
+    def url(self, node: Node) -> str:
+        node.require("add a line such as url: https://example.com/mcp")
+        url = self.text(node).strip()
+        if url and not SECRET_REFERENCE.match(url):
+            _check_address(node, SECRET_REFERENCE.sub("0", url))
+        return _QUERY_VALUE.sub(
+            lambda pair: f"{pair[1]}={self._literal(node, pair[1], pair[2])}" if _is_credential(pair[1]) else pair[0],
+            url,
+        )
+
+    def headers(self, node: Node) -> dict[str, str]:
+        headers = {}
+        for name, value in _named(node, _HEADER).items():
+            text = self.text(value).strip()
+            if _SDK_HEADERS.fullmatch(name):
+                value.warn("is set by the protocol, and is ignored; remove it")
+            elif not text:
+                value.error('is empty; write its value, such as "Bearer ${secret:my_token}"')
+            elif not (text.isascii() and text.isprintable()):
+                value.error("holds a line break or a letter outside ASCII, which a header cannot carry")
+            else:
+                headers[name] = text if SECRET_REFERENCE.search(text) else self._literal(value, name, text)
+        return headers
+
+    def environment(self, node: Node) -> dict[str, str]:
+        environment = {}
+        for name, value in _named(node, _VARIABLE).items():
+            text = self.text(value)
+            if not text:
+                text = self._from_vault(name, self.secret_keys if _is_credential(name) else self.setting_keys)
+            elif _is_credential(name) and len(text) >= 8 and not SECRET_REFERENCE.search(text):
+                text = self._literal(value, name, text)
+            environment[name] = text
+        return environment
+
+    def files(self, node: Node, *, beside: Collection[str]) -> dict[str, str]:
+        files, bundled = {}, {path.split("/")[0] for path in beside}
+        for name, value in node.entries().items():
+            path, content = PurePosixPath(name.removeprefix("~/")), self.text(value)
+            if ".." in path.parts or not path.name or (path.is_absolute() and not name.startswith("/tmp/")):
+                value.error("must lie in the server's home (~/…) or in /tmp; Lambda can write nowhere else")
+            elif path.parts[0] in bundled:
+                value.error(f"lies in {path.parts[0]}, which comes from the project and is read-only; pick another")
+            elif not SECRET_REFERENCE.search(content):
+                value.error('must come from the vault; write "${secret:my_credentials}"')
+            files[str(path)] = content
+        return files
+
+    def _reference(self, node: Node, inside: str, *, closed: bool = True) -> str:
+        kind, _, name = (part.strip() for part in inside.partition(":"))
+        if not closed or kind not in ("secret", "env") or not forms.VAULT_KEY.fits(name):
+            mend = "write ${secret:key} for the vault, or ${env:NAME} for a variable, in letters, digits and _"
+            node.error(f"holds a reference that cannot be read; {mend}")
+            return ""
+        if kind == "env":
+            self.variables.setdefault(name.lower(), f"{name} ({node.source.name}:{node.line})")
+        plain = kind == "env" and not _is_credential(name)
+        return self._from_vault(name, self.setting_keys if plain else self.secret_keys)
+
+    def _literal(self, node: Node, name: str, value: str) -> str:
+        """Seeding replaces no value, so the key follows the value. Six digits of a hash give nothing away."""
+        stem = re.sub(r"[^a-z0-9]+", "_", f"mcp_{self._server}_{name}".lower())[:120]
+        key = f"{stem}_{digest_of([self._server, name, value])[:6]}"
+        self.literals[key] = value
+        node.warn("is typed out here, and is copied into the vault; keep secrets out of the file with ${secret:key}")
+        return self._from_vault(key, self.secret_keys if _is_credential(name) else self.setting_keys)
+
+    def _from_vault(self, name: str, group: set[str]) -> str:
+        key = name.lower()
+        self.keys.add(key)
+        group.add(key)
+        return f"${{secret:{key}}}"
+
+
+def _is_credential(name: str) -> bool:
+    return _CREDENTIAL.search(name) is not None
+
+
+def _named(node: Node, form: Form) -> dict[str, Node]:
+    entries = node.entries()
+    for name, value in entries.items():
+        if not form.fits(name):
+            value.error(f"is not {form.words}")
+    return entries
+
+
+def _check_address(node: Node, url: str) -> None:
+    """No message repeats the address, which may hold a key."""
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and not re.search(r"\s", url)
+        _ = parts.port
+    except ValueError:
+        sound = False
+    if not sound:
+        node.error("must be an address such as https://example.com/mcp")
+    elif parts.username is not None:
+        node.error("holds a user name; send credentials in headers, as ${secret:key}")
+    elif parts.path.rstrip("/").endswith("/sse"):
+        node.warn("looks like the retired HTTP+SSE transport; use the server's Streamable HTTP address, often /mcp")
+    elif parts.scheme == "http" and parts.hostname not in _LOOPBACK:
+        node.warn("is not encrypted; use https unless the server is inside your VPC")

@@ -1,0 +1,120 @@
+"""An MCP server whose tools become skills: the project's rules for it, its health, and what a deploy builds for it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from skillyard_core import limits
+from skillyard_core.errors import SkillyardError
+from skillyard_core.ids import digest_of
+from skillyard_core.kinds.mcp.wire import Connection
+from skillyard_core.skills.model import RiskLevel, SkillRules, Vpc
+
+Transport = Literal["http", "stdio"]
+Exposure = Literal["prompts", "resources"]
+Condition = Literal["healthy", "unhealthy", "needs_secrets", "unknown"]
+
+# The schedule fires at this interval, and asks only the servers that are due.
+RETRY_INTERVAL = timedelta(minutes=5)
+DISCOVERY_INTERVAL = timedelta(hours=1)
+
+
+class McpConfigError(SkillyardError):
+    code = "mcp_config_error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    """It holds neither an address nor a value: only the server's bridge knows those."""
+
+    name: str
+    transport: Transport
+    prefix: str
+    risk: RiskLevel | int
+    source: str = ""
+    digest: str = ""  # of how it is reached, what it runs and its fixed inputs
+    elevated: bool = False
+    permissions: tuple[str, ...] = ()
+    timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
+    allow: tuple[str, ...] = ("*",)
+    deny: tuple[str, ...] = ()
+    risks: dict[str, RiskLevel | int] = field(default_factory=dict)  # by a tool's name or a glob
+    expose: tuple[Exposure, ...] = ()
+    fixed_inputs: tuple[str, ...] = ()  # their names
+    secrets: tuple[str, ...] = ()
+    rules: tuple[tuple[str, dict[str, Any]], ...] = ()  # the settings' `skills`, for names that no deploy knows
+
+    @property
+    def terms(self) -> str:
+        """A fingerprint of what the gate judges, so that a new bridge never serves its predecessor's rules."""
+        judged = [self.risk, self.risks, self.elevated, self.permissions, self.allow, self.deny, self.expose]
+        return digest_of([*judged, self.fixed_inputs])[:32]
+
+    def offers(self, tool: str) -> bool:
+        return _matches(tool, self.allow) and not _matches(tool, self.deny)
+
+    def rules_for(self, skill: str) -> SkillRules:
+        """Later entries override earlier ones, and the skill's own name overrides every glob."""
+        matching = sorted((each for each in self.rules if fnmatchcase(skill, each[0])), key=lambda e: e[0] == skill)
+        settings: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value  # as stored, a tuple is a list
+            for _, entry in matching
+            for key, value in entry.items()
+        }
+        return SkillRules(**settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Health:
+    condition: Condition = "unknown"
+    reason: str | None = None
+    missing_secrets: tuple[str, ...] = ()
+    protocol_version: str | None = None
+    checked_at: datetime | None = None
+    healthy_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerRecord:
+    server: Server
+    position: int = 0  # in its file: of two servers that bring one new name, the first gets it
+    health: Health = Health()
+    offer: str | None = None  # the digest of what it last listed, which outlasts an outage
+    skills: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was left out, and why
+    revision: int = 1
+
+    def due(self, now: datetime) -> bool:
+        checked = self.health.checked_at
+        fresh = checked is not None and now < checked + DISCOVERY_INTERVAL - RETRY_INTERVAL
+        return not (fresh and self.health.condition == "healthy")
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """What a stdio server runs, and so what a build must vendor."""
+
+    language: Literal["python", "node"]
+    packages: tuple[str, ...] = ()  # from a registry; the first brings the command
+    command: str | None = None  # that package's, if the file names it
+    script: str | None = None  # in place of a package: its path in the project
+    requirements: str | None = None  # the script's: a requirements.txt, a package.json, or the script itself
+    files: dict[str, Path] = field(default_factory=dict)  # by their path in the project
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bridge:
+    """What goes into one MCP server's function, and what a deploy must put into the vault for it."""
+
+    connection: Connection
+    launch: Launch | None = None
+    memory_mb: int = 512
+    vpc: Vpc | None = None
+    variables: dict[str, str] = field(default_factory=dict)  # by vault key: each `env:` variable, and where it stands
+    literals: dict[str, str] = field(default_factory=dict, repr=False)  # by vault key: credentials typed in the file

@@ -1,0 +1,65 @@
+"""Sends a call of an MCP server's tool, prompt or resource to that server's bridge."""
+
+import logging
+from typing import Any, cast
+
+from skillyard import _wire
+from skillyard_core.aws.clients import Lambda
+from skillyard_core.aws.names import Names
+from skillyard_core.errors import SkillyardError
+from skillyard_core.kinds.contract import FunctionKind
+from skillyard_core.kinds.mcp import wire
+from skillyard_core.kinds.mcp.inputs import accept_upstream
+from skillyard_core.kinds.mcp.servers import Servers
+from skillyard_core.runs.model import Call, Dialogue, Outcome, Run, Status
+from skillyard_core.runs.store import Ledger
+from skillyard_core.skills.model import Kind, Skill
+from skillyard_core.skills.store import SkillStore
+
+log = logging.getLogger("skillyard.servers")
+
+
+class McpKind(FunctionKind):
+    name = Kind.MCP
+
+    def __init__(self, functions: Lambda, names: Names, ledger: Ledger, skills: SkillStore, servers: Servers) -> None:
+        super().__init__(functions, names, ledger)
+        self._skills = skills
+        self._servers = servers
+
+    def accept(self, skill: Skill, given: dict[str, Any], timezone: str) -> dict[str, Any]:
+        return accept_upstream(skill, given)
+
+    def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, wire.CallRequest]:
+        """Says nothing of the caller. An approved run can answer no question, so it invites none."""
+        origin = call.skill.origin
+        assert origin is not None
+        dialogue = Dialogue(capabilities={}) if run.approval else call.dialogue or Dialogue()
+        binding = {key: value for key, value in call.skill.content.items() if key not in ("resources", "templates")}
+        return self._names.bridge_function(origin.server), {
+            "action": "call",
+            "run_id": run.id,
+            "method": origin.method,
+            "name": origin.name,
+            "input": run.input,
+            "plan": cast(wire.Binding, binding),
+            "approved": run.approval is not None,
+            "capabilities": dialogue.capabilities,
+            "responses": dialogue.responses,
+            "state": dialogue.upstream_state,
+            "upload": upload,
+        }
+
+    def after_finish(self, run: Run, outcome: Outcome) -> None:
+        """Notes a server that could not be reached, and asks one again whose tool was not the approved one."""
+        try:
+            if outcome.result.get("code") == wire.UNAVAILABLE and (server := self._server_of(run)):
+                self._servers.note_outage(server, outcome.result["error"].removesuffix(wire.NOTHING_RAN))
+            elif outcome.status is Status.STALE and run.approval and (server := self._server_of(run)):
+                self._servers.tool_changed(server)
+        except SkillyardError:
+            log.warning("server's health not recorded", extra={"run_id": run.id}, exc_info=True)
+
+    def _server_of(self, run: Run) -> str | None:
+        skill = self._skills.get([run.skill]).get(run.skill)
+        return skill.origin.server if skill and skill.origin else None

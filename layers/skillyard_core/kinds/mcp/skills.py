@@ -1,0 +1,224 @@
+"""What a server offers, as skills under the project's rules. An entry that is unfit is left out, and hides no other."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from skillyard_core import limits
+from skillyard_core.ids import digest_of, fit_name
+from skillyard_core.kinds.mcp.inputs import bind_inputs, checked_schema, without_fixed
+from skillyard_core.kinds.mcp.model import Server
+from skillyard_core.kinds.mcp.wire import Binding, Offer, fingerprint
+from skillyard_core.skills.inputs import Schema, object_schema
+from skillyard_core.skills.model import RISK_SCORES, Head, Kind, Origin, RiskLevel, Skill, is_reserved
+from skillyard_core.spelling import quoted, shorten
+
+Definition = dict[str, Any]
+
+_TEXT: Schema = {"type": "string"}
+_READ = object_schema({"uri": {**_TEXT, "description": "The resource's URI"}}, ["uri"])
+_COMPLETE = object_schema(
+    {
+        "ref": {"type": "object", "properties": {"type": {"enum": ["ref/prompt", "ref/resource"]}}},
+        "argument": {"type": "object", "properties": {"name": _TEXT, "value": _TEXT}, "required": ["name", "value"]},
+        "context": {"type": "object"},
+    },
+    ["ref", "argument"],
+)
+
+
+@dataclass
+class Derived:
+    skills: list[Skill] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def derive(server: Server, offer: Offer) -> Derived:
+    derived = Derived()
+    tools = _named(offer["tools"], "tool", derived)
+    _add(derived, "tool", [tool for tool in tools if server.offers(tool["name"])], lambda tool: _tool(server, tool))
+    derived.notes += _idle_patterns(server, [tool["name"] for tool in tools])
+    if "prompts" in server.expose:
+        taken = {skill.name.lower() for skill in derived.skills}
+        prompts = _named(offer.get("prompts", []), "prompt", derived)
+        _add(derived, "prompt", prompts, lambda prompt: _prompt(server, prompt, taken))
+    if "resources" in server.expose and "resources" in offer:
+        derived.skills.append(_reader(server, offer))
+    if server.expose and offer.get("completes"):
+        origin = Origin(server=server.name, method="completion/complete")
+        description = f"Suggests values for an argument of a prompt or a resource template of {server.name}."
+        binding = Binding(digest=server.digest, terms=server.terms, fixed=dict.fromkeys(server.fixed_inputs, True))
+        derived.skills.append(
+            _skill(server, _own_name(server, "complete"), origin, description, _COMPLETE, binding=binding)
+        )
+    return derived
+
+
+def _named(listed: list[Any], what: str, derived: Derived) -> list[Definition]:
+    named = [each for each in listed if isinstance(each, dict) and _text(each, "name")]
+    if len(named) < len(listed):
+        derived.notes.append(f"A {what} without a name was left out.")
+    return named
+
+
+def _add(derived: Derived, what: str, listed: list[Definition], make: Callable[[Definition], Skill]) -> None:
+    for definition in listed:
+        try:
+            derived.skills.append(make(definition))
+        except ValueError as error:
+            derived.notes.append(f"The {what} {quoted(definition['name'])} was left out: {shorten(str(error), 300)}")
+
+
+def _idle_patterns(server: Server, tools: list[str]) -> Iterator[str]:
+    """A mistyped rule would otherwise look as if it held."""
+    for key, patterns in (("allow", server.allow), ("deny", server.deny), ("risk", server.risks)):
+        for pattern in patterns:
+            if pattern != "*" and pattern not in tools and not any(fnmatchcase(tool, pattern) for tool in tools):
+                yield f"tools.{key}: {quoted(pattern)} matches none of its tools."
+
+
+def _tool(server: Server, tool: Definition) -> Skill:
+    listed = checked_schema(tool.get("inputSchema"))
+    output, annotations = tool.get("outputSchema"), tool.get("annotations")
+    origin = Origin(
+        server=server.name,
+        method="tools/call",
+        name=tool["name"],
+        output_schema=output if isinstance(output, dict) else None,
+        annotations=annotations if isinstance(annotations, dict) else {},
+    )
+    return _defined(server, _name(server.prefix, tool["name"]), origin, tool, listed)
+
+
+def _prompt(server: Server, prompt: Definition, taken: set[str]) -> Skill:
+    arguments = prompt.get("arguments") or []
+    if not isinstance(arguments, list) or not all(isinstance(each, dict) and _text(each, "name") for each in arguments):
+        raise ValueError("its arguments are not a list of names.")
+    described = {each["name"]: _text(each, "description") for each in arguments}
+    properties = {name: _TEXT | ({"description": text} if text else {}) for name, text in described.items()}
+    listed = object_schema(properties, {each["name"]: None for each in arguments if each.get("required")})
+    name = _name(server.prefix, prompt["name"])
+    if name.lower() in taken:  # to MCP, tools and prompts have names of their own
+        name = _name(server.prefix, f"{prompt['name']}_prompt")
+    return _defined(server, name, Origin(server=server.name, method="prompts/get", name=prompt["name"]), prompt, listed)
+
+
+def _defined(server: Server, name: str, origin: Origin, definition: Definition, listed: Schema) -> Skill:
+    schema = without_fixed(listed, server.fixed_inputs)
+    binding = Binding(digest=server.digest, terms=server.terms, definition=fingerprint(definition))
+    bind_inputs(binding, listed, server.fixed_inputs)
+    title = _text(definition, "title") or _text(origin.annotations, "title")
+    description = _text(definition, "description") or title or f"{origin.name}, of the MCP server {server.name}."
+    return _skill(server, name, origin, description, schema, title=title, binding=binding)
+
+
+def _reader(server: Server, offer: Offer) -> Skill:
+    def listed(entries: list[Any], key: str) -> list[Definition]:
+        return [each for each in entries if isinstance(each, dict) and _text(each, key) and _text(each, "name")]
+
+    binding = Binding(
+        digest=server.digest,
+        terms=server.terms,
+        resources=listed(offer.get("resources", []), "uri"),
+        templates=listed(offer.get("templates", []), "uriTemplate"),
+    )
+    origin, description = Origin(server=server.name, method="resources/read"), f"Reads a resource of {server.name}."
+    return _skill(server, _own_name(server, "read_resource"), origin, description, _READ, binding=binding)
+
+
+def _skill(
+    server: Server,
+    name: str,
+    origin: Origin,
+    description: str,
+    schema: Schema,
+    *,
+    binding: Binding,
+    title: str | None = None,
+) -> Skill:
+    risk = _risk(server, origin.name) if origin.method == "tools/call" else server.risk
+    outputs = (origin.output_schema or {}).get("properties")
+    rules = [risk, server.elevated, server.permissions, server.timeout_ms]
+    return Skill(
+        name=name,
+        kind=Kind.MCP,
+        title=title,
+        description=description,
+        input_schema=schema,
+        source=server.source,
+        digest=digest_of([server.name, server.digest, origin.method, binding.get("definition"), *rules]),
+        risk=risk,
+        elevated=server.elevated,
+        outputs=outputs if isinstance(outputs, dict) else {},
+        permissions=server.permissions,
+        secrets=server.secrets,
+        required_secrets=server.secrets,
+        timeout_ms=server.timeout_ms,
+        content=dict(binding),
+        origin=origin,
+        rules=server.rules_for(name),
+    )
+
+
+def _risk(server: Server, tool: str) -> RiskLevel | int:
+    """The tool's own entry, else the highest of the globs that match, else the server's."""
+    if tool in server.risks:
+        return server.risks[tool]
+    matching = (risk for pattern, risk in server.risks.items() if fnmatchcase(tool, pattern))
+    return max(matching, key=lambda risk: risk if isinstance(risk, int) else RISK_SCORES[risk], default=server.risk)
+
+
+def _name(prefix: str, upstream: str) -> str:
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", upstream)
+    if not upstream.isascii():  # or every name of one length in another script would be the same
+        plain = f"{plain.strip('_')}_{digest_of(upstream)[:8]}".lstrip("_")
+    return fit_name(prefix + plain, limits.NAME_LENGTH)
+
+
+def _own_name(server: Server, what: str) -> str:
+    return _name(server.prefix or f"{server.name}__", what)
+
+
+def _text(definition: Definition, key: str) -> str | None:
+    value = definition.get(key)
+    return value.strip() or None if isinstance(value, str) else None
+
+
+def assign_names(wanted: Sequence[Derived], heads: Mapping[str, Head], builtins: Collection[str]) -> list[Derived]:
+    """Gives each name to one skill: a built-in or deployed one, else its present holder, else the first in the file."""
+    current = {name.lower(): head.skill for name, head in heads.items() if not head.removed}
+    holders = {name: skill for name, skill in current.items() if skill.origin is None}
+    offered = (skill for derived in wanted for skill in derived.skills)
+    claims = [skill for skill in offered if not (is_reserved(skill.name.lower()) or skill.name in builtins)]
+    for skill in sorted(claims, key=lambda skill: not _same(skill, current.get(skill.name.lower()))):
+        holders.setdefault(skill.name.lower(), skill)
+    settled = []
+    for derived in wanted:
+        kept = Derived(notes=list(derived.notes))
+        for skill in derived.skills:
+            holder = holders.get(skill.name.lower())
+            if holder is skill:
+                kept.skills.append(skill)
+            else:
+                kept.notes.append(_lost(skill, holder))
+        settled.append(kept)
+    return settled
+
+
+def _same(skill: Skill, current: Skill | None) -> bool:
+    return current is not None and _identity(current.origin) == _identity(skill.origin)
+
+
+def _identity(origin: Origin | None) -> object:
+    return origin and (origin.server, origin.method, origin.name)
+
+
+def _lost(skill: Skill, holder: Skill | None) -> str:
+    if holder is None:
+        owner = "the built-in skills"
+    else:
+        owner = f"{quoted(holder.origin.name)} of {holder.origin.server}" if holder.origin else holder.source
+    what = quoted(skill.origin.name or skill.name) if skill.origin else skill.name
+    return f"{what} was left out: the name {skill.name} belongs to {owner}. Change the prefix, or deny one of them."

@@ -1,0 +1,78 @@
+"""MCP servers' rules and health in the catalog table, and asking their bridges what they offer."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from skillyard_core.audit.model import Event
+from skillyard_core.audit.store import recording
+from skillyard_core.aws.clients import Lambda
+from skillyard_core.aws.names import Names
+from skillyard_core.aws.tables import Records, Tables, at_revision, delete, put
+from skillyard_core.clock import Clock
+from skillyard_core.errors import Throttled, Unavailable
+from skillyard_core.kinds.mcp.model import ServerRecord
+from skillyard_core.kinds.mcp.wire import Discovered, DiscoverRequest
+
+# A new AWS account may run only ten functions at once.
+_AT_ONCE = 6
+# Kept back for a bridge's own cold start, and for it to say why it gave up.
+_REPLY_SECONDS = 4
+
+
+class ServerStore:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._records = Records(tables, tables.catalog, "SERVER", ServerRecord)
+
+    def all(self) -> dict[str, ServerRecord]:
+        """Every server, in the order of the servers' file."""
+        records = map(self._records.read, self._records.items())
+        return {record.server.name: record for record in sorted(records, key=lambda record: record.position)}
+
+    def get(self, name: str) -> ServerRecord | None:
+        return self._records.get(name)
+
+    def save(self, before: ServerRecord | None, after: ServerRecord, event: Event | None = None) -> None:
+        """Replaces a record. Raises `Superseded` unless `before` is what is stored."""
+        seen = before.revision if before else None
+        after = replace(after, revision=(seen or 0) + 1)
+        item = self._records.attributes(after) | {"revision": after.revision}
+        write = put(self._records.address(after.server.name), item, at_revision(seen))
+        self._tables.commit(write, *recording(self._tables, event))
+
+    def delete(self, name: str) -> None:
+        self._tables.commit(delete(self._records.address(name)))
+
+
+class Bridges:
+    def __init__(self, functions: Lambda, names: Names, clock: Clock) -> None:
+        self._functions = functions
+        self._names = names
+        self._clock = clock
+
+    def discover(self, servers: Sequence[str], deadline: datetime) -> dict[str, Discovered]:
+        """Asks all at once. A server whose turn did not come in time is left out."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._functions.prepare()
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            answers = list(threads.map(lambda server: self._ask(server, deadline), servers))
+        return {server: answer for server, answer in zip(servers, answers, strict=True) if answer is not None}
+
+    def _ask(self, server: str, deadline: datetime) -> Discovered | None:
+        seconds = (deadline - self._clock.now()).total_seconds() - _REPLY_SECONDS
+        if seconds < _REPLY_SECONDS:
+            return None
+        event = DiscoverRequest(action="discover", seconds=seconds)
+        try:
+            invoked = self._functions.invoke(self._names.bridge_function(server), event, deadline)
+        except (Throttled, Unavailable) as error:
+            if error.code == "timeout":
+                return {"reason": f"It did not answer within {seconds:.0f} s."}
+            return {"reason": f"Its bridge could not be invoked ({error.message})."}
+        if invoked.failed:  # what Lambda says has not been redacted
+            return {"reason": f"Its bridge stopped unexpectedly. `skillyard logs {server}` has the cause."}
+        answer: Discovered = json.loads(invoked.body)
+        return answer

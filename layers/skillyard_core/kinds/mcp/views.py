@@ -1,0 +1,35 @@
+"""An MCP server as administrators see it. A key that is published here stays."""
+
+from typing_extensions import TypedDict
+
+from skillyard_core.kinds.mcp.model import Condition, ServerRecord, Transport
+from skillyard_core.runs.views import maybe_time
+
+
+class ServerView(TypedDict):
+    name: str
+    transport: Transport
+    status: Condition
+    reason: str | None
+    missing_secrets: list[str]
+    skills: list[str]
+    notes: list[str]
+    protocol_version: str | None
+    checked_at: str | None
+    healthy_at: str | None
+
+
+def server(record: ServerRecord) -> ServerView:
+    health = record.health
+    return {
+        "name": record.server.name,
+        "transport": record.server.transport,
+        "status": health.condition,
+        "reason": health.reason,
+        "missing_secrets": list(health.missing_secrets),
+        "skills": list(record.skills),
+        "notes": list(record.notes),
+        "protocol_version": health.protocol_version,
+        "checked_at": maybe_time(health.checked_at),
+        "healthy_at": maybe_time(health.healthy_at),
+    }

@@ -1,0 +1,1 @@
+"""`## Skill:` blocks in Markdown, which the router renders."""

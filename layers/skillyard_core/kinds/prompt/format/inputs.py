@@ -1,0 +1,138 @@
+"""A block's VALIDATION_METADATA into JSON Schema. Whatever cannot be read falls back, with a warning."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from skillyard_core import limits
+from skillyard_core.files.json_text import explain
+from skillyard_core.files.sources import Source
+from skillyard_core.kinds.prompt.format.blocks import METADATA, Block, Line
+from skillyard_core.skills.inputs import Schema, compile_own, object_schema, unspelled
+from skillyard_core.spelling import nearest, quoted, spelled, suggestion
+
+_KEYS = ("name", "description", "required", "default", "type")
+_TYPES = {name: name for name in ("string", "number", "integer", "boolean", "array", "object")}
+_SPELLINGS = _TYPES | {"str": "string", "text": "string", "float": "number", "int": "integer", "bool": "boolean"}
+_SPELLINGS |= {"list": "array", "dict": "object"}
+_CLOSER = re.compile(r"\s*+-->")
+_NO_INPUTS = "so the skill takes no inputs"
+
+
+@dataclass
+class Inputs:
+    properties: dict[str, Schema] = field(default_factory=dict)
+    required: list[str] = field(default_factory=list)
+    untyped: list[str] = field(default_factory=list)
+
+    @property
+    def schema(self) -> Schema:
+        return object_schema(self.properties, self.required)
+
+
+def read_inputs(block: Block, source: Source) -> tuple[Inputs, list[Line]]:
+    """The inputs, and the block's lines without the comment."""
+    text = "\n".join(line.text for line in block.lines)
+    comment = METADATA.search(text)
+    if comment is None:
+        source.warn(block.line, f"has no metadata, {_NO_INPUTS}; add <!-- VALIDATION_METADATA: [] --> below it")
+        return Inputs(), block.lines
+    first = text.count("\n", 0, comment.start())
+    warn = partial(source.warn, block.lines[first].number)
+    entries, end = _entries(text, comment.end(), warn)
+    inputs = Inputs()
+    for position, entry in enumerate(entries, 1):
+        _add(inputs, entry, position, warn)
+    if second := METADATA.search(text, end):
+        line = block.lines[text.count("\n", 0, second.start())]
+        source.warn(line.number, "only a skill's first VALIDATION_METADATA counts; merge them, or add a heading")
+    left = text[: comment.start()].rpartition("\n")[2] + text[end:].partition("\n")[0]
+    kept = [Line(block.lines[first].number, left)] if left.strip() else []
+    return inputs, block.lines[:first] + kept + block.lines[text.count("\n", 0, end) + 1 :]
+
+
+def _entries(text: str, start: int, warn: Callable[[str], None]) -> tuple[list[Any], int]:
+    """The variables, and where the comment ends."""
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, start)
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        offset, cause = explain(error)
+        below = text.count("\n", start, offset)
+        where = f" ({below} line{'s' * (below > 1)} below)" if below else ""
+        warn(f"VALIDATION_METADATA is not valid JSON, {_NO_INPUTS}: {cause}{where}")
+        return [], _comment_end(text, error.pos)
+    except (ValueError, RecursionError):
+        warn(f"VALIDATION_METADATA holds a number, an escape or a nesting that JSON cannot carry, {_NO_INPUTS}")
+        return [], _comment_end(text, start)
+    closer = _CLOSER.match(text, end)
+    if not closer:
+        warn(f"VALIDATION_METADATA is not one JSON value and then -->, {_NO_INPUTS}; close it after the JSON")
+        return [], _comment_end(text, end)
+    variables = value.get("variables") if isinstance(value, dict) else value
+    if not isinstance(variables, list) or _is_deeper(variables, limits.JSON_DEPTH):
+        warn(f'VALIDATION_METADATA is not a plain list of inputs, {_NO_INPUTS}; write [{{"name": "topic"}}]')
+        return [], closer.end()
+    return variables, closer.end()
+
+
+def _comment_end(text: str, position: int) -> int:
+    """A comment that is never closed ends before the next section."""
+    end = re.compile(r"-->|(?=\n#|\n```)|\Z").search(text, max(position - 1, 0))
+    return end.end() if end else position
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    children = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(children, list) and (not levels or any(_is_deeper(child, levels - 1) for child in children))
+
+
+def _add(inputs: Inputs, entry: object, position: int, warn_here: Callable[[str], None]) -> None:
+    given = entry.get("name") if isinstance(entry, dict) else None
+    name = str(given).strip() if given and type(given) in (str, int) else ""
+    if not isinstance(entry, dict) or not name:
+        warn_here(f'input {position} has no name, so it is ignored; give it one, as in {{"name": "topic"}}')
+        return
+
+    def warn(message: str) -> None:
+        warn_here(f"input {quoted(name)}: {message}")
+
+    if name in inputs.properties:
+        warn("is declared twice, and the first counts; remove one")
+        return
+    for key in entry:
+        if key not in _KEYS and (match := nearest(key, _KEYS)):
+            warn(f'{quoted(key)} has no effect; did you mean "{match}"?')
+    kind = _type(entry.get("type"), warn)
+    schema = {"type": kind or "string", "description": spelled(entry.get("description") or f"The {name} input.")}
+    inputs.properties[name] = schema | ({"items": {}} if kind == "array" else {}) | _default(entry, kind, warn)
+    if kind is None:
+        inputs.untyped.append(name)
+    if _required(entry.get("required"), warn) and "default" not in entry:
+        inputs.required.append(name)
+
+
+def _type(given: object, warn: Callable[[str], None]) -> str | None:
+    kind = _SPELLINGS.get(spelled(given).strip().lower())
+    if given and kind is None:
+        warn(f"{quoted(spelled(given))} is not a type, so it takes any scalar; {suggestion(spelled(given), _TYPES)}")
+    return kind
+
+
+def _required(given: object, warn: Callable[[str], None]) -> bool:
+    word = spelled(given).lower()
+    if word not in ("true", "false", "null"):
+        warn('"required" must be true or false, and counts as true')
+    return word != "false"
+
+
+def _default(entry: dict[str, Any], kind: str | None, warn: Callable[[str], None]) -> Schema:
+    default = entry.get("default")
+    if kind and default is not None:
+        default = spelled(default) if kind == "string" else unspelled(default, {"type": kind})
+        if default is not None and not compile_own({"type": kind}).is_valid(default):
+            warn(f"its default is not of type {kind}; change one of them")
+    return {} if default is None else {"default": default}

@@ -1,0 +1,136 @@
+"""Works out what a request would do to a scope. It reads and judges, and writes nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from skillyard.policies import AffectedSkill, Change, Content, Principal, SkillHead, SkillVersion, Validation
+from skillyard.policies._model import Action, Mode
+from skillyard_core.deployment.model import TaughtSettings
+from skillyard_core.errors import Conflict, FieldError, InvalidInput
+from skillyard_core.kinds.taught.model import (
+    Plan,
+    affected,
+    content_of,
+    name_from,
+    require_room,
+    require_sound,
+    tidied,
+    unsaved_head,
+    with_draft,
+    with_live,
+)
+from skillyard_core.kinds.taught.scopes import ScopeSkills
+
+
+@dataclass(frozen=True)
+class Planner:
+    stored: ScopeSkills
+    settings: TaughtSettings
+    caller: Principal
+    validate: Callable[[Content], Validation]
+    now: datetime
+
+    def create(self, given: Content, *, live: bool | None = None) -> Plan:
+        """Unless `live` says otherwise, the first version without warnings goes live."""
+        content = tidied(given)
+        warnings = self.judge(content)
+        head = self.stored.find(content.name) or unsaved_head(str(uuid4()), content.name, self.now)
+        after, version = head, None
+        if not self._is_latest(head, content):
+            after = with_draft(head, content)
+            version = self._version(after.latest_version, content, warnings)
+        number = after.latest_version
+        if live or (live is None and version and head.live_version is None and not warnings):
+            after = with_live(after, number, content)
+        status = "live" if after.live_version == number else "draft"
+        result = {"id": head.id, "name": head.name, "version": number, "status": status, "warnings": list(warnings)}
+        skill = affected(head, number, content, self.stored.live(head), warnings)
+        return self.saving("create", head, after, skill, result | {"unchanged": after == head}, version)
+
+    def publish(self, id: str, name: str, number: int) -> Plan:
+        head = self.stored.named(name_from(name), id)
+        content = content_of(head.name, self.stored.version(head, number))
+        return self._applying("rollback" if number < (head.live_version or 0) else "publish", head, number, content)
+
+    def set_mode(self, id: str, name: str, mode: Mode) -> Plan:
+        head = self.stored.named(name_from(name), id)
+        if head.live_version is None:
+            raise Conflict(f"`{head.name}` has no live version. Publish one first.", code="not_live")
+        content = replace(content_of(head.name, self.stored.version(head, head.live_version)), mode=mode)
+        return self._applying("set_mode", head, head.live_version, content)
+
+    def remove(self, named: Sequence[tuple[str | None, str]]) -> Plan:
+        heads = list(dict.fromkeys(self.stored.named(name_from(name), id) for id, name in named))
+        skills = [
+            affected(head, head.live_version or head.latest_version, content, content if head.live_version else None)
+            for head, content in zip(heads, self.stored.contents(heads), strict=True)
+        ]
+        return self.removing(skills)
+
+    def judge(self, content: Content) -> tuple[str, ...]:
+        """Its warnings, unless it has errors."""
+        require_sound(content, self.settings)
+        found = self.validate(content)
+        if found.errors:
+            raise InvalidInput([FieldError(_field_of(error), error) for error in found.errors])
+        return found.warnings
+
+    def saving(
+        self,
+        action: Action,
+        before: SkillHead,
+        after: SkillHead,
+        skill: AffectedSkill,
+        result: dict[str, Any],
+        version: SkillVersion | None = None,
+    ) -> Plan:
+        require_room(self.stored.heads, after, self.settings)
+        moved = (before.live_version, before.mode) != (after.live_version, after.mode)
+        change = self._change(action, [skill], alters_live=moved and after.live_version is not None)
+        head = None if after == before else replace(after, updated_at=self.now)
+        return Plan(change=change, revision=self.stored.catalog.revision, result=result, head=head, version=version)
+
+    def removing(self, skills: Sequence[AffectedSkill]) -> Plan:
+        change = self._change("remove", skills, alters_live=any(skill.live_version for skill in skills))
+        result = {"deleted": [{"id": skill.id, "name": skill.name} for skill in skills]}
+        return Plan(change=change, revision=self.stored.catalog.revision, result=result)
+
+    def _applying(self, action: Action, head: SkillHead, number: int, content: Content) -> Plan:
+        warnings = self.judge(content)
+        skill = affected(head, number, content, self.stored.live(head), warnings)
+        result = {"id": head.id, "name": head.name, "live_version": number, "mode": content.mode}
+        return self.saving(action, head, with_live(head, number, content), skill, result | {"warnings": list(warnings)})
+
+    def _change(self, action: Action, skills: Sequence[AffectedSkill], *, alters_live: bool) -> Change:
+        return Change(
+            action=action,
+            scope=self.stored.scope,
+            caller=self.caller,
+            alters_live=alters_live,
+            skills=tuple(skills),
+            max_card_characters=self.settings.max_card_characters,
+        )
+
+    def _is_latest(self, head: SkillHead, content: Content) -> bool:
+        latest = self.stored.versions([(head, head.latest_version)])[0] if head.latest_version else None
+        return latest is not None and content_of(head.name, latest) == content
+
+    def _version(self, number: int, content: Content, warnings: tuple[str, ...]) -> SkillVersion:
+        return SkillVersion(
+            version=number,
+            description=content.description,
+            instructions=content.instructions,
+            mode=content.mode,
+            checksum=content.checksum,
+            warnings=warnings,
+            saved_by=self.caller.person,
+            created_at=self.now,
+        )
+
+
+def _field_of(error: str) -> str:
+    """A validator's errors are sentences. One that names a field is about that field."""
+    return next((field for field in ("description", "instructions", "name") if field in error.lower()), "input")

@@ -1,0 +1,174 @@
+"""One scope's skills, as they were at one revision, and the writing of a change to them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic_core import to_jsonable_python
+
+from skillyard.policies import (
+    AffectedSkill,
+    Content,
+    Scope,
+    SkillConflictError,
+    SkillHead,
+    SkillRepository,
+    SkillVersion,
+)
+from skillyard.policies._model import EventKind
+from skillyard_core.audit.model import Actor, Event
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.model import TaughtSettings
+from skillyard_core.errors import NotFound, Superseded, Unavailable
+from skillyard_core.kinds.taught.changes import without_text
+from skillyard_core.kinds.taught.model import Plan, content_of
+from skillyard_core.kinds.taught.store import Repositories
+
+log = logging.getLogger("skillyard.taught")
+
+EVENT_PREFIX = "custom_skill."
+_KINDS: dict[str, EventKind] = {
+    "create": "saved",
+    "publish": "published",
+    "rollback": "rolled_back",
+    "set_mode": "mode_changed",
+    "remove": "removed",
+}
+
+
+class ScopeSkills:
+    def __init__(self, repository: SkillRepository, scope: Scope) -> None:
+        self.repository = repository
+        self.scope = scope
+        self.catalog = repository.catalog(scope)
+        self.heads = sorted(self.catalog.heads, key=lambda head: head.name)
+
+    def find(self, name: str) -> SkillHead | None:
+        return next((head for head in self.heads if head.name == name), None)
+
+    def named(self, name: str, id: str | None = None) -> SkillHead:
+        head = self.find(name)
+        if head is None:
+            raise NotFound(f"The scope {self.scope.name} has no skill `{name[:80]}`.", code="custom_skill_not_found")
+        if id not in (None, head.id):
+            message = f"`{name}` does not have this id. It may have been removed and saved anew: list the skills again."
+            raise NotFound(message, code="custom_skill_not_found")
+        return head
+
+    def versions(self, wanted: Sequence[tuple[SkillHead, int]]) -> list[SkillVersion | None]:
+        """None for one that is damaged, which includes one that is no longer the text that was saved."""
+        stored = self.repository.read(self.scope, [(head.id, number) for head, number in wanted]) if wanted else []
+        return [_sound(head, number, version) for (head, number), version in zip(wanted, stored, strict=True)]
+
+    def version(self, head: SkillHead, number: int) -> SkillVersion:
+        if not 0 < number <= head.latest_version:
+            message = f"`{head.name}` has no version {number}. Its latest is {head.latest_version}."
+            raise NotFound(message, code="version_not_found")
+        (version,) = self.versions([(head, number)])
+        if version is None:
+            raise Unavailable(f"Version {number} of `{head.name}` is damaged. Use another version.", code="damaged")
+        return version
+
+    def contents(self, heads: Sequence[SkillHead]) -> list[Content | None]:
+        """What each applies, or would: the live version in its present mode, else the latest."""
+        versions = self.versions([(head, head.live_version or head.latest_version) for head in heads])
+        return [
+            replace(content_of(head.name, version), mode=head.mode) if version else None
+            for head, version in zip(heads, versions, strict=True)
+        ]
+
+    def live(self, head: SkillHead) -> Content | None:
+        return self.contents([head])[0] if head.live_version else None
+
+
+class ScopeStore:
+    def __init__(self, repositories: Repositories, clock: Clock) -> None:
+        self._repositories = repositories
+        self._clock = clock
+
+    def open(self, settings: TaughtSettings, scope: Scope) -> ScopeSkills:
+        return ScopeSkills(self._repositories.open(settings), scope)
+
+    def scopes(self, settings: TaughtSettings) -> list[Scope]:
+        return list(self._repositories.open(settings).list_scopes())
+
+    def with_text(
+        self, settings: TaughtSettings, scope: Scope, skills: Sequence[AffectedSkill]
+    ) -> tuple[AffectedSkill, ...]:
+        """Recorded skills with the texts that they refer to, as far as those still exist."""
+        wanted = list(
+            {(skill.id, n) for skill in skills for n in (skill.version, skill.live_version) if skill.id and n}
+        )
+        stored = dict(zip(wanted, self._repositories.open(settings).read(scope, wanted), strict=True)) if wanted else {}
+
+        def filled(skill: AffectedSkill) -> AffectedSkill:
+            version, live = (stored.get((skill.id or "", n or 0)) for n in (skill.version, skill.live_version))
+            content = replace(content_of(skill.name, version), mode=skill.mode) if version else None
+            return replace(
+                skill,
+                content=content if content and content.checksum == skill.checksum else None,
+                live_content=replace(content_of(skill.name, live), mode=skill.live_mode or live.mode) if live else None,
+            )
+
+        return tuple(map(filled, skills))
+
+    def write(self, settings: TaughtSettings, plan: Plan, actor: Actor, kind: EventKind | None = None) -> None:
+        """With its record. Raises `Superseded` if the scope has moved on since the plan was made."""
+        change = plan.change
+        if plan.head is None and change.action != "remove":
+            return
+        repository = self._repositories.open(settings, self._record(plan, actor, kind or _KINDS[change.action]))
+        try:
+            _commit(repository, plan)
+        except Unavailable as error:
+            if error.code != Unavailable.code:
+                raise
+            _commit_again(repository, plan)
+
+    def _record(self, plan: Plan, actor: Actor, kind: EventKind) -> Event:
+        change = plan.change
+        skills = [replace(without_text(skill), id=plan.head.id if plan.head else skill.id) for skill in change.skills]
+        details = {
+            "scope": change.scope,
+            "skills": skills,
+            "alters_live": change.alters_live,
+            "agent": change.caller.agent,
+            "approved_by": plan.approved_by,
+        }
+        return Event.of(actor, EVENT_PREFIX + kind, change.scope.key, self._clock.now(), **to_jsonable_python(details))
+
+
+def _commit(repository: SkillRepository, plan: Plan) -> None:
+    try:
+        if plan.head:
+            repository.save(plan.change.scope, plan.head, plan.version, expected_revision=plan.revision)
+        else:
+            repository.remove(plan.change.scope, _ids(plan), expected_revision=plan.revision)
+    except SkillConflictError:
+        raise Superseded("Somebody else changed these skills first.") from None
+
+
+def _commit_again(repository: SkillRepository, plan: Plan) -> None:
+    """The first try may have gone through unanswered. The revision lets only one of the two count."""
+    try:
+        try:
+            _commit(repository, plan)
+        except Superseded:
+            catalog = repository.catalog(plan.change.scope)
+            present = {*catalog.damaged, *(head.id for head in catalog.heads)}
+            if not (plan.head in catalog.heads if plan.head else present.isdisjoint(_ids(plan))):
+                raise
+    except Unavailable:
+        message = "The store did not answer, so this change may have been made. List the skills before you repeat it."
+        raise Unavailable(message, code="unknown") from None
+
+
+def _ids(plan: Plan) -> list[str]:
+    return [skill.id for skill in plan.change.skills if skill.id]
+
+
+def _sound(head: SkillHead, number: int, version: SkillVersion | None) -> SkillVersion | None:
+    if version and version.version == number and content_of(head.name, version).checksum == version.checksum:
+        return version
+    log.error("damaged version left in place", extra={"skill_id": head.id, "version": number})
+    return None

@@ -1,0 +1,1 @@
+"""Telling channels that a call waits, or has ended."""

@@ -1,0 +1,169 @@
+"""Sends a notice to each type of channel. A new type is a `Sender` here, listed in `senders`."""
+
+import hmac
+import json
+from base64 import b64decode, b64encode
+from html import escape
+from typing import Any, Protocol
+
+from skillyard_core import web
+from skillyard_core.aws.clients import Aws, aws_errors
+from skillyard_core.aws.names import Names
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.model import Channel
+from skillyard_core.errors import Unavailable
+from skillyard_core.notifications.notices import Notice
+from skillyard_core.secrets.store import PlatformSecrets
+from skillyard_core.web import is_safe_url
+
+_SECTION_LENGTH = 3_000  # Slack refuses a longer one
+
+
+_SUBJECT_LENGTH = 99  # SNS refuses a longer one
+
+
+_ENCODED = "whsec_"
+
+
+class Sender(Protocol):
+    def send(self, channel: Channel, notice: Notice) -> None:
+        """One attempt. Raises `Unavailable`, with a message that holds no secret."""
+
+
+class Slack:
+    """Posts to an incoming webhook. Only our own link is markup: all else is plain text, and escaped besides."""
+
+    def __init__(self, secrets: PlatformSecrets) -> None:
+        self._secrets = secrets
+
+    def send(self, channel: Channel, notice: Notice) -> None:
+        assert channel.secret
+        url = self._secrets.read(channel.secret)
+        if not is_safe_url(url):
+            raise Unavailable(f"The secret `{channel.secret}` must be the https URL of a Slack incoming webhook.")
+        answer = web.exchange(
+            "Slack", url, {"content-type": "application/json"}, json.dumps(slack_message(notice)).encode()
+        )
+        if not answer.ok:
+            raise Unavailable(f"Slack answered {answer.status}.")
+
+
+def slack_message(notice: Notice) -> dict[str, Any]:
+    link = {"type": "mrkdwn", "text": f"<{notice.url}|{notice.action}>", "verbatim": True}
+    return {
+        "text": _escaped(notice.headline),
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+        "blocks": [
+            {"type": "header", "text": _plain(_escaped(notice.headline))},
+            *_sections(notice.facts),
+            *_sections(["Input:", *notice.input] if notice.input else []),
+            {"type": "section", "text": link},
+        ],
+    }
+
+
+def _sections(lines: list[str]) -> list[dict[str, Any]]:
+    texts: list[str] = []
+    for line in map(_escaped, lines):
+        if texts and len(joined := f"{texts[-1]}\n{line}") <= _SECTION_LENGTH:
+            texts[-1] = joined
+        else:
+            texts.append(line)
+    return [{"type": "section", "text": _plain(text)} for text in texts]
+
+
+def _plain(text: str) -> dict[str, Any]:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _escaped(text: str) -> str:
+    return escape(text, quote=False)
+
+
+class Mail:
+    """Sends plain-text mail, through the channel's SNS topic."""
+
+    def __init__(self, aws: Aws, names: Names, arn_scope: str) -> None:
+        self._aws = aws
+        self._names = names
+        self._partition, _, self._place = arn_scope.partition(":")
+
+    def send(self, channel: Channel, notice: Notice) -> None:
+        topic = f"arn:{self._partition}:sns:{self._place}:{self._names.topic(channel.name)}"
+        with aws_errors("SNS"):
+            self._aws.client("sns").publish(
+                TopicArn=topic, Subject=notice.headline[:_SUBJECT_LENGTH], Message=letter(notice)
+            )
+
+
+def letter(notice: Notice) -> str:
+    """Our link comes first, since a mail program makes a link of any address in the input too."""
+    paragraphs = [f"{notice.headline}.", f"{notice.action}:\n{notice.url}", "\n".join(notice.facts)]
+    if notice.input:
+        paragraphs.append("\n    ".join(["Input, as the agent wrote it:", *notice.input]))
+    return "\n\n".join(paragraphs) + "\n"
+
+
+class Webhook:
+    """Posts to the team's own server, signed as the Standard Webhooks specification says."""
+
+    def __init__(self, secrets: PlatformSecrets, clock: Clock) -> None:
+        self._secrets = secrets
+        self._clock = clock
+
+    def send(self, channel: Channel, notice: Notice) -> None:
+        assert channel.secret
+        assert channel.url
+        body, now = json.dumps(notice.event).encode(), int(self._clock.now().timestamp())
+        signature = hmac.digest(self._key(channel.secret), f"{notice.id}.{now}.".encode() + body, "sha256")
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": notice.id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": f"v1,{b64encode(signature).decode()}",
+        }
+        answer = web.exchange("the webhook", channel.url, headers, body)
+        if not answer.ok:
+            raise Unavailable(f"The webhook answered {answer.status}.")
+
+    def _key(self, name: str) -> bytes:
+        secret = self._secrets.read(name)
+        try:
+            key = b64decode(secret[len(_ENCODED) :], validate=True) if secret.startswith(_ENCODED) else secret.encode()
+        except ValueError:
+            raise Unavailable(f"The secret `{name}` starts with {_ENCODED}, so the rest must be base64.") from None
+        if not key:
+            raise Unavailable(f"The secret `{name}` is empty.")
+        return key
+
+
+class Bus:
+    """Puts an event on an EventBridge bus."""
+
+    def __init__(self, aws: Aws, names: Names) -> None:
+        self._aws = aws
+        self._source = f"skillyard.{names.name}.{names.stage}"  # deployments may share a bus
+
+    def send(self, channel: Channel, notice: Notice) -> None:
+        entry = {
+            "EventBusName": channel.bus,
+            "Source": self._source,
+            "DetailType": notice.topic.value,
+            "Detail": json.dumps(notice.event),
+        }
+        with aws_errors("EventBridge"):
+            reply = self._aws.client("events").put_events(Entries=[entry])
+        if reply.get("FailedEntryCount"):  # the request itself succeeds
+            raise Unavailable(f"EventBridge refused the event ({reply['Entries'][0].get('ErrorCode')}).")
+
+
+def senders(aws: Aws, names: Names, arn_scope: str, clock: Clock) -> dict[str, Sender]:
+    secrets = PlatformSecrets(aws, names)
+    return {
+        "slack": Slack(secrets),
+        "email": Mail(aws, names, arn_scope),
+        "webhook": Webhook(secrets, clock),
+        "eventbridge": Bus(aws, names),
+    }

@@ -1,0 +1,46 @@
+"""The settings' `notifications` into channels."""
+
+from typing import Literal
+
+from skillyard_core.deployment.model import Channel
+from skillyard_core.files import forms
+from skillyard_core.files.forms import safe_url, vault_key
+from skillyard_core.files.nodes import Form, Node, present
+
+_NAME = Form(r"[a-z0-9-]{1,64}", "1 to 64 of a-z, 0-9 and -")
+_BUS = Form(r"[A-Za-z0-9._/:-]{1,1600}", "an event bus's name or ARN")
+_NEEDS: dict[Literal["slack", "email", "webhook", "eventbridge"], dict[str, str]] = {
+    "slack": {"secret": "the vault key that holds Slack's webhook URL"},
+    "email": {"to": "a list of addresses"},
+    "webhook": {"url": "an https URL", "secret": "the vault key that holds the signing key"},
+    "eventbridge": {},
+}
+
+
+def read_channels(node: Node) -> tuple[Channel, ...]:
+    channels = (_channel(name, entry) for name, entry in node.entries().items())
+    return tuple(channel for channel in channels if channel)
+
+
+def _channel(name: str, node: Node) -> Channel | None:
+    if not _NAME.fits(name):
+        node.error(f"a channel's name must be {_NAME.words}")
+    node["type"].require(f"add type: and one of {', '.join(_NEEDS)}")
+    kind = node["type"].choice(_NEEDS)
+    if kind is None:
+        return None
+    node.only(("type", "default", "show_input", *(_NEEDS[kind] or ["bus"])))
+    for key, what in _NEEDS[kind].items():
+        node[key].require(f"add {key}: and {what}")
+    if node["to"].value == []:
+        node["to"].error("is empty; add an address")
+    return Channel(
+        name=name,
+        type=kind,
+        secret=vault_key(node["secret"]),
+        url=safe_url(node["url"]),
+        to=node["to"].texts(forms.EMAIL),
+        **present(
+            default=node["default"].boolean(), show_input=node["show_input"].boolean(), bus=node["bus"].text(_BUS)
+        ),
+    )

@@ -1,0 +1,110 @@
+"""Words a notification for people, and as JSON for programs. A result never leaves the deployment."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from skillyard_core.notifications.model import Notification, Topic
+from skillyard_core.runs import views
+from skillyard_core.runs.model import Status
+from skillyard_core.runs.views import Links
+
+_INPUT_BYTES = 65_536  # EventBridge takes 256 KB for a whole event
+_FIELDS = 10
+_NAME_LENGTH, _VALUE_LENGTH, _PROSE_LENGTH = 60, 200, 300
+# Named one by one, so that what a run's view gains later does not leave unnoticed.
+_RUN_KEYS = ("id", "skill", "kind", "version", "status", "approval", "caller", "created_at", "finished_at")
+
+_ENDINGS = {
+    Status.SUCCEEDED: "was approved, and succeeded",
+    Status.FAILED: "was approved, and failed",
+    Status.DENIED: "was denied",
+    Status.EXPIRED: "expired, and did not run",
+    Status.CANCELLED: "was cancelled, and did not run",
+    Status.STALE: "went stale, and did not run",
+    Status.UNKNOWN: "was approved, and its outcome is unknown",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Each text is one line of visible characters, so that nobody's words can pass for a line of ours."""
+
+    id: str
+    topic: Topic
+    headline: str
+    action: str  # what the link is for
+    url: str
+    facts: list[str]
+    input: list[str]
+    event: dict[str, Any]
+
+
+def notice(notification: Notification, links: Links, *, timezone: str, show_input: bool) -> Notice:
+    run, asked = notification.run, notification.topic is Topic.REQUESTED
+    return Notice(
+        id=notification.id,
+        topic=notification.topic,
+        headline=f"{run.skill} {'waits for approval' if asked else _ENDINGS.get(run.status, 'has ended')}",
+        action="Review and decide" if asked else "See what happened",
+        url=links.approval(run),
+        facts=[_asker(notification), *(_request(notification, timezone) if asked else _decision(notification))],
+        input=_preview(run.input) if asked and show_input else [],
+        event=_event(notification, links, show_input),
+    )
+
+
+def _asker(notification: Notification) -> str:
+    caller = notification.run.caller
+    person = f", for {caller.person}" if caller.person else ""
+    space = f", in {_quoted(caller.space, _VALUE_LENGTH)}" if caller.space else ""
+    return f"Asked by: {caller.agent}{person}{space}"
+
+
+def _request(notification: Notification, timezone: str) -> list[str]:
+    approval = notification.approval
+    deadline = approval.expires_at.astimezone(UTC if timezone == "UTC" else ZoneInfo(timezone))
+    return [
+        f"Skill: {_prose(approval.description)}",
+        f"Risk: {approval.risk}. {_prose(approval.reason)}",
+        f"Who decides: {_prose(str(approval.deciders))}",
+        f"Expires: {deadline:%Y-%m-%d %H:%M %Z}",
+    ]
+
+
+def _decision(notification: Notification) -> list[str]:
+    decision = notification.approval.decision
+    if decision is None:
+        return []
+    reason = [f"Reason: {_quoted(decision.reason, _PROSE_LENGTH)}"] if decision.reason else []
+    return [f"{'Approved' if decision.verdict == 'approve' else 'Denied'} by: {decision.by}", *reason]
+
+
+def _preview(input: dict[str, Any]) -> list[str]:
+    shown = islice(input.items(), _FIELDS)
+    lines = [f"{_quoted(name, _NAME_LENGTH)}: {_quoted(value, _VALUE_LENGTH)}" for name, value in shown]
+    return lines + ([f"… and {len(input) - _FIELDS} more"] if len(input) > _FIELDS else [])
+
+
+def _event(notification: Notification, links: Links, show_input: bool) -> dict[str, Any]:
+    run, view = notification.run, dict(views.run(notification.run, links))
+    data = {key: view[key] for key in _RUN_KEYS}
+    data["input"] = run.input if show_input and len(json.dumps(run.input)) <= _INPUT_BYTES else None
+    at = run.created_at if notification.topic is Topic.REQUESTED else run.finished_at
+    return {"id": notification.id, "type": notification.topic.value, "timestamp": views.maybe_time(at), "data": data}
+
+
+def _quoted(value: object, length: int) -> str:
+    return _visible(json.dumps(value, ensure_ascii=False), length)
+
+
+def _prose(text: str) -> str:
+    return _visible(" ".join(text.split()), _PROSE_LENGTH)
+
+
+def _visible(text: str, length: int) -> str:
+    shown = "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text[: length + 1])
+    return shown if len(shown) <= length else f"{shown[:length]}… (cut)"

@@ -1,0 +1,79 @@
+"""Tells channels of approvals. Each delivery stands alone, so a channel that is down delays and repeats no other."""
+
+import logging
+from collections.abc import Mapping
+
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.model import Channel, Settings
+from skillyard_core.deployment.store import Deployments
+from skillyard_core.errors import Unavailable
+from skillyard_core.notifications.channels import Sender
+from skillyard_core.notifications.model import Delivery, Notification, Topic, notification_of
+from skillyard_core.notifications.notices import notice
+from skillyard_core.notifications.store import Deliveries
+from skillyard_core.runs.model import Run
+from skillyard_core.runs.store import Ledger
+from skillyard_core.runs.views import Links
+
+log = logging.getLogger("skillyard.notifications")
+
+
+class Notifications:
+    def __init__(
+        self,
+        *,
+        senders: Mapping[str, Sender],
+        deliveries: Deliveries,
+        deployments: Deployments,
+        ledger: Ledger,
+        links: Links,
+        clock: Clock,
+    ) -> None:
+        self._senders = senders
+        self._deliveries = deliveries
+        self._deployments = deployments
+        self._ledger = ledger
+        self._links = links
+        self._clock = clock
+
+    def tell(self, before: Run | None, after: Run, down: set[str]) -> None:
+        """Safe to repeat. `down` gathers the channels that failed, so that one batch waits for each only once."""
+        notification = notification_of(before, after)
+        if notification is None:
+            return
+        settings = self._deployments.current().settings
+        for channel in notification.audience(settings.notifications):
+            delivery = Delivery(run_id=after.id, topic=notification.topic, channel=channel.name)
+            if self._deliveries.receipt(delivery):
+                continue
+            if channel.name in down or not self._send(delivery, notification, channel, settings):
+                down.add(channel.name)
+                self._deliveries.postpone(delivery)
+
+    def retry(self, delivery: Delivery) -> bool:
+        """Whether it is done with: sent, or no longer worth sending."""
+        run, settings = self._ledger.get(delivery.run_id), self._deployments.current().settings
+        if run is None or run.approval is None or self._deliveries.receipt(delivery) == "sent":
+            return True
+        if delivery.topic is Topic.REQUESTED and not run.waits(self._clock.now()):
+            return True  # it would arrive after its own outcome
+        notification = Notification(delivery.topic, run, run.approval)
+        channel = next(
+            (each for each in notification.audience(settings.notifications) if each.name == delivery.channel), None
+        )
+        return channel is None or self._send(delivery, notification, channel, settings)
+
+    def _send(self, delivery: Delivery, notification: Notification, channel: Channel, settings: Settings) -> bool:
+        about = {"run_id": delivery.run_id, "topic": delivery.topic.value, "channel": channel.name}
+        worded = notice(notification, self._links, timezone=settings.timezone, show_input=channel.show_input)
+        try:
+            self._senders[channel.type].send(channel, worded)
+        except Unavailable as error:
+            log.warning("notification not sent", extra=about | {"error": error.message})
+            return False
+        log.info("notification sent", extra=about)
+        try:
+            self._deliveries.sent(delivery)
+        except Unavailable:  # to fail now would only send it again
+            log.warning("notification has no receipt", extra=about)
+        return True

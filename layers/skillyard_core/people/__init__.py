@@ -1,0 +1,1 @@
+"""Administration of people and their keys."""

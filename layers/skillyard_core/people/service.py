@@ -1,0 +1,151 @@
+"""Administers the directory of people, and issues and revokes their keys."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+from pydantic_core import to_json
+
+from skillyard_core import limits
+from skillyard_core.audit.model import Actor, Event
+from skillyard_core.clock import Clock, retry_on_conflict
+from skillyard_core.deployment.model import ROLES
+from skillyard_core.errors import InvalidInput, NotFound
+from skillyard_core.identity.model import OWNER, Grant, Key, Person, Principal, new_key, require_person_id
+from skillyard_core.identity.store import Directory
+from skillyard_core.paging import Page, Paging, page_of
+from skillyard_core.runs.lifecycle import Lifecycle
+from skillyard_core.runs.model import Outcome, Status
+from skillyard_core.runs.store import Ledger
+
+# Gives, for a person's id, a step for each place that holds skills of their own.
+Erasures = Callable[[Principal, str], Sequence[Callable[[], None]]]
+
+
+class People:
+    def __init__(
+        self, directory: Directory, ledger: Ledger, lifecycle: Lifecycle, clock: Clock, erasures: Erasures
+    ) -> None:
+        self._directory = directory
+        self._ledger = ledger
+        self._lifecycle = lifecycle
+        self._clock = clock
+        self._erasures = erasures
+
+    def get(self, principal: Principal, id: str) -> Person:
+        principal.require_admin()
+        return _existing(self._directory.person(id))
+
+    def page(self, principal: Principal, paging: Paging) -> Page[Person]:
+        principal.require_admin()
+        return page_of(self._directory.people(paging.cursor), paging.limit, lambda person: person.id)
+
+    def put(self, principal: Principal, person: Person) -> Person:
+        principal.require_admin()
+        require_person_id(person.id)
+        if len(to_json(person)) > limits.PERSON_BYTES:
+            raise InvalidInput.of("attributes", f"a person takes at most {limits.PERSON_BYTES:,} bytes as JSON")
+        saved = self._save(principal.actor, person.id, lambda _: person)
+        if saved.disabled:
+            self._cancel_runs(person.id, "disabled")
+        return saved
+
+    def delete(self, principal: Principal, id: str) -> None:
+        principal.require_admin()
+        self._erase_skills(principal, _existing(self._directory.person(id)))
+
+        def attempt() -> None:
+            event = Event.of(principal.actor, "person.deleted", id, self._clock.now())
+            self._directory.save_person(_existing(self._directory.person(id)), None, event)
+
+        retry_on_conflict(attempt, self._clock)
+        self._cancel_runs(id, "deleted")
+
+    def restore_owner(self) -> Person:
+        """For someone with AWS credentials: `owner` exists, is enabled and has every role."""
+        first = Person(id=OWNER, name="Owner")
+        return self._save(Actor(), OWNER, lambda before: replace(before or first, roles=ROLES, disabled=False))
+
+    def _erase_skills(self, principal: Principal, person: Person) -> None:
+        """Erases their skills. It comes first, so that a deletion which fails here can be repeated."""
+        erasures = self._erasures(principal, person.id)
+        if erasures and not person.disabled:
+            # It stops further saves, and it is refused for the last admin, who then loses nothing.
+            self._save(principal.actor, person.id, lambda stored: _disabled(stored or person))
+        for erase in erasures:
+            erase()
+
+    def _save(self, actor: Actor, id: str, details: Callable[[Person | None], Person]) -> Person:
+        def attempt() -> Person:
+            before = self._directory.person(id)
+            after = details(before).succeeding(before)
+            action = "person.updated" if before else "person.created"
+            event = Event.of(actor, action, id, self._clock.now(), roles=after.roles, disabled=after.disabled)
+            self._directory.save_person(before, after, event)
+            return after
+
+        return retry_on_conflict(attempt, self._clock)
+
+    def _cancel_runs(self, id: str, why: str) -> None:
+        """One that the index does not show yet cannot start either: its caller is judged again first."""
+        outcome = Outcome.ended(Status.CANCELLED, f"The person for whom it was asked was {why}. Nothing ran.")
+        for run in self._ledger.unfinished():
+            if run.caller.person == id:
+                self._lifecycle.withdraw(run, outcome)
+
+
+def _disabled(person: Person) -> Person:
+    return replace(person, disabled=True, tenure=Person(id=person.id).tenure)  # a new one ends their keys
+
+
+def _existing(person: Person | None) -> Person:
+    if person is None:
+        raise NotFound("There is no such person.", code="person_not_found")
+    return person
+
+
+class Keys:
+    def __init__(self, directory: Directory, people: People, clock: Clock) -> None:
+        self._directory = directory
+        self._people = people
+        self._clock = clock
+
+    def issue(self, principal: Principal, grant: Grant) -> tuple[Key, str]:
+        principal.require_admin()
+        grant.check(self._clock.now())
+        agents = principal.deployment.published.agents
+        if grant.agent and grant.agent not in agents:
+            raise InvalidInput.of("agent", f"is not one of {', '.join(agents)}")
+        person = self._directory.person(grant.person) if grant.person else None
+        if grant.person and (person is None or person.disabled):
+            raise InvalidInput.of("person", "is not an enabled person; add them first")
+        return self._issue(principal.actor, grant, person)
+
+    def issue_admin(self) -> tuple[Key, str]:
+        """For someone with AWS credentials: the first key, or a way back in."""
+        owner = self._people.restore_owner()
+        return self._issue(Actor(), Grant(person=owner.id), owner)
+
+    def page(self, principal: Principal, paging: Paging) -> Page[Key]:
+        """The keys that work."""
+        principal.require_admin()
+        now = self._clock.now()
+
+        def works(key: Key) -> bool:
+            return key.works(self._directory.person(key.grant.person) if key.grant.person else None, now)
+
+        return page_of(self._directory.keys(paging.cursor), paging.limit, lambda key: key.id, keep=works, most_read=500)
+
+    def revoke(self, principal: Principal, id: str) -> None:
+        principal.require_admin()
+        key, now = self._directory.key(id), self._clock.now()
+        if key is None:
+            raise NotFound("There is no such key.", code="key_not_found")
+        if key.revoked_at is None:
+            event = Event.of(principal.actor, "key.revoked", id, now)
+            self._directory.save_key(replace(key, revoked_at=now), event)
+
+    def _issue(self, actor: Actor, grant: Grant, person: Person | None) -> tuple[Key, str]:
+        now = self._clock.now()
+        key, token = new_key(grant, person, now)
+        self._directory.save_key(key, Event.of(actor, "key.issued", key.id, now, **asdict(grant)))
+        return key, token

@@ -1,0 +1,127 @@
+"""Checks whatever a user names: a project, a folder inside one, a folder of skills, or a single file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from skillyard_core.deployment.format import read_agent
+from skillyard_core.deployment.model import DEFAULT_STAGE
+from skillyard_core.files.folders import files_under
+from skillyard_core.files.sources import Findings, Problem, Source
+from skillyard_core.files.yaml_text import read_yaml
+from skillyard_core.kinds.code.format import HANDLER, read_code
+from skillyard_core.project.inventory import INSTRUCTIONS_NAME, SKILL_FOLDERS, Inventory, survey
+from skillyard_core.project.loader import YAML_SUFFIXES, load_project, note_mcp_servers
+from skillyard_core.project.settings import configure, stage_names
+from skillyard_core.secrets.format import read_env_file
+from skillyard_core.skills.model import Skill
+
+_FOLDERS = ("skills", "prompts", "agents", "config")
+_MARKERS = ("cdk.json", "config/skillyard.yaml")
+_SKILL_FILES = ("skill.json", "tool.json", "SKILL.md", "skill.md")
+
+
+@dataclass(frozen=True)
+class Report:
+    skills: tuple[Skill, ...]
+    problems: tuple[Problem, ...]
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        return tuple(problem for problem in self.problems if problem.severity == "error")
+
+
+def check_paths(paths: Sequence[Path], stage: str | None = None) -> Report:
+    """A problem's file is relative to its project. With several paths, it can be opened from the working folder."""
+    skills: dict[tuple[Path, str], Skill] = {}
+    problems: dict[tuple[Path, int, str], Problem] = {}
+    for given in paths:
+        path = Path(os.path.abspath(given))  # noqa: PTH100 (resolving would rename what a link was called)
+        root, report = _check_folder(path, stage) if path.is_dir() else _check_file(path, stage)
+        skills |= {(root / skill.source, skill.name): skill for skill in report.skills}
+        for problem in report.problems:
+            file = root / problem.file
+            shown = _from_here(file) if len(paths) > 1 or not path.is_dir() else problem.file
+            problems[file, problem.line, problem.message] = replace(problem, file=shown)
+    return Report(tuple(skills.values()), tuple(problems.values()))
+
+
+def _from_here(file: Path) -> str:
+    return (file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file).as_posix()
+
+
+def _project_of(path: Path) -> Path | None:
+    """The project that a path is, or is a part of."""
+    holders = [part.parent for part in (path, *path.parents) if part.name in _FOLDERS]
+    for folder in (path, *holders):
+        if any(os.path.lexists(folder / marker) for marker in _MARKERS):
+            return folder
+    is_skill = any(os.path.lexists(path / name) for name in _SKILL_FILES)
+    if not is_skill and any(os.path.lexists(path / name) for name in _FOLDERS):
+        return path
+    return holders[0] if holders else None
+
+
+def _check_folder(folder: Path, stage: str | None) -> tuple[Path, Report]:
+    root = _project_of(folder)
+    if root is None:
+        return folder, _check_loose_skills(folder)
+    project = load_project(root, stage, every_stage=stage is None)
+    skills = tuple(skill for skill in project.release.skills if (root / skill.source).is_relative_to(folder))
+    problems = tuple(problem for problem in project.problems if (root / problem.file).is_relative_to(folder))
+    if skills or problems or folder == root or folder in (root / name for name in _FOLDERS):
+        return root, Report(skills, problems)
+    # The project reads nothing here: perhaps a folder far above only happens to be called `agents` or `config`.
+    return folder, _check_loose_skills(folder)
+
+
+def _check_loose_skills(folder: Path) -> Report:
+    inventory = Inventory(Findings(folder))
+    inventory.add_layout(folder, survey(folder, inventory.findings, any_markdown=False))
+    if not inventory.names and not inventory.findings.problems:
+        inventory.findings.source(folder).warn(1, "holds no skills; `skillyard init` starts a project")
+    return Report(tuple(inventory.skills), inventory.findings.problems)
+
+
+def _check_file(path: Path, stage: str | None) -> tuple[Path, Report]:
+    root = _project_of(path) or path.parent
+    inventory = Inventory(Findings(root))
+    source, suffix = inventory.findings.source(path), path.suffix.lower()
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for some names)
+        source.error(1, "there is no such file or folder")
+    elif path.name == ".env" or path.name.startswith(".env."):
+        read_env_file(source)
+    elif suffix == ".json":
+        inventory.add_manifest(source)
+    elif suffix == ".md":
+        _check_markdown(source, inventory)
+    elif suffix in YAML_SUFFIXES:
+        _check_yaml(source, stage)
+    elif suffix == ".py" or path.name == "requirements.txt":
+        read_code(path.parent, [path], inventory.findings)
+    else:
+        source.error(1, f"is not a file that Skillyard reads; name a manifest, a {HANDLER}, or a .md or .yaml file")
+    return root, Report(tuple(inventory.skills), inventory.findings.problems)
+
+
+def _check_markdown(source: Source, inventory: Inventory) -> None:
+    path, findings = source.path, source.findings
+    if path.name.lower() == INSTRUCTIONS_NAME:
+        inventory.add_skill_folder(source, [other for other in files_under(path.parent, findings) if other != path])
+        return
+    tops = (findings.root / name for name in SKILL_FOLDERS)
+    inventory.add_prompts(source, next((top for top in tops if path.is_relative_to(top)), path.parent))
+    if not inventory.names and not findings.problems:
+        source.warn(1, 'holds no skills; name it SKILL.md, or start each skill with a "## Skill:" heading')
+
+
+def _check_yaml(source: Source, stage: str | None) -> None:
+    stem = source.path.stem.lower()
+    if source.path.parent.name == "agents" or stem not in ("skills", "skillyard"):
+        read_agent(source)
+    elif stem == "skills":
+        note_mcp_servers(source)
+    elif document := read_yaml(source):
+        for name in [stage] if stage else [DEFAULT_STAGE, *stage_names(document)]:
+            configure(document, name)

@@ -1,0 +1,82 @@
+"""A project as it was read from its files, where it is deployed, and the release that a deploy makes of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from skillyard_core.deployment.model import Agent, Settings
+from skillyard_core.files.sources import Problem
+from skillyard_core.kinds.code.model import Code
+from skillyard_core.kinds.mcp.model import Bridge, Server
+from skillyard_core.skills.model import Skill
+
+
+@dataclass(frozen=True, kw_only=True)
+class Throttle:
+    """The defaults fit the smallest quota that AWS gives a region, and leave room for the account's other APIs."""
+
+    requests_per_second: int = 1000
+    burst: int = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Domain:
+    """It has a certificate, a hosted zone in which to validate a new one, or both."""
+
+    name: str
+    certificate: str | None = None
+    hosted_zone: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operations:
+    log_retention_days: int = 30
+    dashboard: bool = False
+    alarms: tuple[str, ...] = ()  # who hears of them: mail addresses and ARNs of SNS topics
+    throttle: Throttle = Throttle()
+    domain: Domain | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release:
+    """What the registrar records. It never holds a secret's value."""
+
+    settings: Settings
+    agents: tuple[Agent, ...]  # the first is the one that an admin calls as, unless they name another
+    skills: tuple[Skill, ...]
+    servers: tuple[Server, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """Where and on what a stage runs."""
+
+    account: str | None = None
+    region: str | None = None
+    architecture: Literal["arm64", "x86_64"] = "arm64"
+    python: str = "3.13"
+    operations: Operations = field(default_factory=Operations)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    root: Path
+    release: Release
+    target: Target = Target()
+    code: dict[str, Code] = field(default_factory=dict)  # by skill name
+    bridges: dict[str, Bridge] = field(default_factory=dict)  # by server name
+    policies: Code | None = None  # config/policies.py, if it defines any
+    blobs: dict[str, Path] = field(default_factory=dict)  # files that skills serve, by SHA-256
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def errors(self) -> tuple[Problem, ...]:
+        return tuple(problem for problem in self.problems if problem.severity == "error")
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        """Every vault key that something in the project reads."""
+        declared = (key for skill in self.release.skills for key in (*skill.secrets, *skill.required_secrets))
+        settings, servers = self.release.settings, (server.secrets for server in self.release.servers)
+        policies = settings.custom_skills.policies.secrets if self.policies else ()
+        return settings.platform_secrets.union(declared, policies, *servers)

@@ -1,0 +1,26 @@
+"""What a deploy can put into the vault, and the refusal to deploy a server whose variable is nowhere."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from skillyard_core.kinds.mcp.model import McpConfigError
+from skillyard_core.project.model import Project
+from skillyard_core.secrets.format import secret_values
+
+
+def project_values(project: Project, *, env_file: str | None, environ: Mapping[str, str]) -> dict[str, str]:
+    """Each of the project's vault keys that has a value here, those typed into `config/skills.yaml` included."""
+    typed = {key: value for bridge in project.bridges.values() for key, value in bridge.literals.items()}
+    return secret_values(project.root, project.secrets, env_file=env_file, environ=environ) | typed
+
+
+def require_variables(
+    project: Project, values: Mapping[str, str], *, env_file: str, lacking: Callable[[list[str]], Iterable[str]]
+) -> None:
+    """`lacking` gives those keys that the vault does not have. It is asked only about variables that are not set."""
+    places = {key: place for bridge in project.bridges.values() for key, place in bridge.variables.items()}
+    unset = sorted(places.keys() - values.keys())
+    if missing := [places[key] for key in (lacking(unset) if unset else ())]:
+        raise McpConfigError(
+            f"McpConfigError: neither set nor in the vault: {', '.join(missing)}. "
+            f"Set each in the environment or in {env_file}. Nothing was deployed."
+        )

@@ -1,0 +1,22 @@
+"""Publishes a release: what a deploy records once its functions are in place."""
+
+from collections.abc import Iterable
+
+from skillyard_core.aws.clients import Bucket
+from skillyard_core.catalog.registry import Registry
+from skillyard_core.kinds.mcp.servers import Servers
+from skillyard_core.project.model import Release
+
+
+class Releases:
+    def __init__(self, bucket: Bucket, registry: Registry, servers: Servers) -> None:
+        self._bucket = bucket
+        self._registry = registry
+        self._servers = servers
+
+    def publish(self, release: Release, files: Iterable[bytes] = ()) -> None:
+        """Stores the files that skills serve, then the skills, then the servers, whose tools displace none of them."""
+        for content in files:
+            self._bucket.put_blob(content)
+        self._registry.publish(release.settings, release.agents, release.skills)
+        self._servers.publish(release.servers)

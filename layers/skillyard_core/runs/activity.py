@@ -1,0 +1,99 @@
+"""Counts runs over time for the console: how many there were, how many failed, and how long people were waited for."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, tzinfo
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+from skillyard_core.clock import Clock
+from skillyard_core.identity.model import Principal
+from skillyard_core.identity.store import Directory
+from skillyard_core.runs.model import Run, Status
+from skillyard_core.runs.store import Ledger
+
+# Activity is counted from the runs themselves, so that no call pays for a counter. These bound what a look costs.
+MOST_COUNTED = 2_000
+_COUNTING_TIME = timedelta(seconds=5)
+
+
+class Period(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+    def starts(self, now: datetime, zone: tzinfo) -> list[datetime]:
+        """Where its hours or days begin, oldest first. Days follow the wall clock, and hours the real one."""
+        hour = now.astimezone(zone).replace(minute=0, second=0, microsecond=0)
+        if self is Period.DAY:
+            return [hour.astimezone(UTC) - timedelta(hours=back) for back in reversed(range(24))]
+        days = reversed(range(7 if self is Period.WEEK else 30))
+        return [(hour.replace(hour=0) - timedelta(days=back)).astimezone(UTC) for back in days]
+
+
+@dataclass
+class Tally:
+    calls: int = 0
+    failed: int = 0
+    held: int = 0  # waited for a person, whatever came of it
+    held_and_failed: int = 0
+    waits: list[timedelta] = field(default_factory=list)  # from the request to its decision
+
+    def count(self, run: Run) -> None:
+        failed = run.status in (Status.FAILED, Status.UNKNOWN)
+        self.calls += 1
+        self.failed += failed
+        if run.approval:
+            self.held += 1
+            self.held_and_failed += failed
+            if run.approval.decision:
+                self.waits.append(run.approval.decision.at - run.created_at)
+
+    @property
+    def median_wait(self) -> timedelta | None:
+        waits, middle = sorted(self.waits), len(self.waits) // 2
+        return (waits[middle] + waits[~middle]) / 2 if waits else None
+
+
+@dataclass(frozen=True)
+class Activity:
+    period: Period
+    total: Tally
+    steps: dict[datetime, Tally]  # by their start, oldest first
+    skills: dict[str, Tally]
+    counted_since: datetime | None  # set where there were more runs than one request may read
+
+
+class Statistics:
+    def __init__(self, ledger: Ledger, directory: Directory, clock: Clock) -> None:
+        self._ledger = ledger
+        self._directory = directory
+        self._clock = clock
+
+    def activity(self, principal: Principal, period: Period) -> Activity:
+        """Of every run for an admin, and of their own for anyone else."""
+        person, now = principal.decider(), self._clock.now()
+        starts = period.starts(now, ZoneInfo(principal.deployment.settings.timezone))
+        total, steps = Tally(), {start: Tally() for start in starts}
+        skills: dict[str, Tally] = defaultdict(Tally)
+        for read, run in enumerate(self._ledger.runs(None, person=None if principal.is_admin else person.id)):
+            if run.created_at < starts[0]:
+                break
+            if read == MOST_COUNTED or self._clock.now() - now > _COUNTING_TIME:
+                return Activity(period, total, steps, dict(skills), run.created_at)
+            if run.visible_to(principal):
+                for tally in (total, steps[starts[bisect_right(starts, run.created_at) - 1]], skills[run.skill]):
+                    tally.count(run)
+        return Activity(period, total, steps, dict(skills), None)
+
+    def names(self, runs: Iterable[Run]) -> dict[str, str]:
+        """Whoever may see a run may know the names of those who asked for it and decided it."""
+        ids: set[str | None] = set()
+        for run in runs:
+            ids.add(run.caller.person)
+            if run.approval and run.approval.decision:
+                ids.add(run.approval.decision.by)
+        people = (self._directory.person(id) for id in ids if id)
+        return {person.id: person.name for person in people if person and person.name}

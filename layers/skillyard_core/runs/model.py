@@ -1,0 +1,358 @@
+"""A call, the run that it becomes, and every way in which a run's status may change."""
+
+import json
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any, Literal
+
+from skillyard.policies import Change
+from skillyard_core import limits
+from skillyard_core.deployment.model import Role
+from skillyard_core.errors import Conflict, Malformed
+from skillyard_core.gate.model import Deciders, Hold
+from skillyard_core.identity.model import Caller, Credential, Principal
+from skillyard_core.ids import new_id
+from skillyard_core.skills.model import Kind, RiskLevel, Skill
+
+Verdict = Literal["approve", "deny"]
+REASON_LENGTH = 2_000
+
+
+ANSWER_WINDOW = timedelta(minutes=15)
+# An upstream that never stops asking must not keep a run open for good.
+MOST_ROUNDS = 20
+
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    verdict: Verdict
+    by: str
+    key_id: str
+    at: datetime
+    reason: str | None = None
+    # What they decided as. A change to taught skills judges them again before it is made.
+    roles: tuple[Role, ...] = ()
+    attested_roles: tuple[Role, ...] = ()  # those that came from a sign-in's groups, not from the directory
+    space: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    """What a run waits for. It has its own copy of what the page shows, since the skill may change meanwhile."""
+
+    reason: str
+    deciders: Deciders
+    description: str
+    risk: RiskLevel | int
+    expires_at: datetime
+    notify: tuple[str, ...] | None = None
+    change: Change | None = None  # to taught skills: what it binds to, without any text
+    decision: Decision | None = None
+    attempt: int = 1  # counts the workflows started for it
+    waiter: str | None = field(default=None, repr=False)  # wakes the workflow; never leaves the server
+
+    @property
+    def private(self) -> bool:
+        """Whether it concerns one person's own skills, and so is nobody else's business."""
+        return self.change is not None and not self.change.scope.shared
+
+    @property
+    def withholds_text(self) -> bool:
+        return self.change is not None and self.change.action == "create"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What an upstream server asks in the middle of a call."""
+
+    requests: dict[str, Any]  # MCP's `inputRequests`
+    upstream_state: str | None = None  # the upstream's own `requestState`, which no caller sees
+    token: str  # an answer must bring it
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """The caller's side: which kinds of question it can answer, and its answers. By default it can fill in forms."""
+
+    capabilities: dict[str, Any] = field(default_factory=lambda: {"elicitation": {"form": {}}})
+    responses: dict[str, Any] | None = None
+    upstream_state: str | None = None  # from the run, never from the caller
+
+    def __post_init__(self) -> None:
+        responses = {} if self.responses is None else self.responses
+        if not isinstance(responses, dict) or not all(isinstance(answer, dict) for answer in responses.values()):
+            raise Malformed("The responses must be an object with one object a request.", code="invalid_responses")
+
+
+def invalid_state() -> Malformed:
+    # One answer for every cause, so that nobody learns of another caller's run.
+    message = "This state is not one that waits for this caller's answer. Each is used once; start the call again."
+    return Malformed(message, code="invalid_request_state")
+
+
+class Status(StrEnum):
+    PENDING_APPROVAL = "pending_approval"
+    APPROVED = "approved"  # not yet claimed; shown as `running`
+    RUNNING = "running"
+    INPUT_REQUIRED = "input_required"  # an upstream server waits for the caller's answer
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    STALE = "stale"
+    UNKNOWN = "unknown"
+
+
+# Nothing executes in these, so the run can be withdrawn.
+AT_REST = (Status.PENDING_APPROVAL, Status.APPROVED, Status.INPUT_REQUIRED)
+
+
+def success(data: object) -> Result:
+    return {"success": True, "data": data}
+
+
+def failure(code: str, error: str) -> Result:
+    return {"success": False, "error": error, "code": code}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an execution went. With the status `input_required`, `result` holds a question, and the run goes on."""
+
+    status: Status
+    result: Result
+    withheld: bool = False  # the caller gets the result, and the run keeps no copy
+
+    @classmethod
+    def of(cls, result: Result) -> "Outcome":
+        return cls(Status.SUCCEEDED if result["success"] else Status.FAILED, result)
+
+    @classmethod
+    def ended(cls, status: Status, error: str) -> "Outcome":
+        """An end that the platform gave the run, not the skill."""
+        return cls(status, failure(status.value, error))
+
+    @classmethod
+    def lost(cls, why: str) -> "Outcome":
+        """The end of work that may have been done. It is never `failed`, which would invite a second try."""
+        return cls.ended(Status.UNKNOWN, f"{why} The skill may have done its work: check before you call it again.")
+
+    @classmethod
+    def of_reply(cls, skill: str, body: bytes) -> "Outcome":
+        """Reads a function's reply, whether it came in time or was uploaded later."""
+        try:
+            reply = json.loads(body)
+            if reply["status"] == "done":
+                return cls.of(reply["result"])
+            if reply["status"] == Status.STALE and "result" not in reply:
+                return cls.ended(Status.STALE, f"`{skill}` changed before it started. Nothing ran.")
+            return cls(Status(reply["status"]), reply["result"])
+        except (ValueError, LookupError, TypeError):
+            return cls.lost(f"The reply of `{skill}` could not be read.")
+
+    def as_reply(self) -> bytes:
+        """The body from which `of_reply` gives this outcome back."""
+        status = "done" if self.status in (Status.SUCCEEDED, Status.FAILED) else self.status
+        return json.dumps({"status": status, "result": self.result}).encode()
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    """A caller's key, and a digest of the request that it came with."""
+
+    key: str
+    request: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str
+    skill: str
+    kind: Kind
+    version: int
+    digest: str
+    timeout_ms: int
+    caller: Caller
+    key_id: str
+    delegated: bool = False  # whether the key named the caller's person and space
+    input: dict[str, Any]
+    status: Status
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    approval: Approval | None = None
+    question: Question | None = None
+    answers: int = 0  # how often its caller has answered an upstream
+    result: Result | None = None
+    revision: int = 1
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in (*AT_REST, Status.RUNNING)
+
+    @property
+    def request_state(self) -> str | None:
+        """What an answer to the open question must bring."""
+        return f"{self.id}.{self.question.token}" if self.question else None
+
+    @property
+    def shown_status(self) -> Status:
+        return Status.RUNNING if self.status is Status.APPROVED else self.status
+
+    @property
+    def credential(self) -> Credential:
+        """What its caller showed, to judge them again before a held run starts."""
+        named = self.caller if self.delegated else Caller(self.caller.agent)
+        return Credential(key_id=self.key_id, person=named.person, space=named.space, agent=named.agent)
+
+    def visible_to(self, principal: Principal) -> bool:
+        if principal.is_agent:
+            return self.caller == principal.caller
+        overseen = principal.is_admin and not (self.approval and self.approval.private)
+        return overseen or (principal.is_personal and self.caller.person == principal.person_id)
+
+    def decide(self, decision: Decision) -> "Run":
+        approval = self.approval
+        if approval is None or self.status is not Status.PENDING_APPROVAL:
+            raise Conflict(f"This no longer waits for a decision: it is {self.shown_status}.", code="already_decided")
+        if decision.at >= approval.expires_at:
+            raise Conflict("The time to decide this has passed.", code="already_decided")
+        decided = replace(self, status=Status.APPROVED, approval=replace(approval, decision=decision))
+        if decision.verdict == "approve":
+            return decided
+        reason = f": {decision.reason}" if decision.reason else "."
+        return decided._end(Outcome.ended(Status.DENIED, f"Denied by {decision.by}{reason}"), decision.at)
+
+    def withdraw(self, outcome: Outcome, now: datetime) -> "Run":
+        """End a run that is not executing."""
+        if self.status not in AT_REST:
+            raise Conflict(f"This run has started or ended: it is {self.status}.", code="not_cancellable")
+        return self._end(outcome, now)
+
+    def claim(self, now: datetime) -> "Run":
+        if self.status is not Status.APPROVED or self.overdue(now):
+            raise Conflict("This run may not start.")
+        return replace(self, status=Status.RUNNING, started_at=now)
+
+    def release(self) -> "Run":
+        """Give up a claim whose work is known not to have started."""
+        self._require_running()
+        return replace(self, status=Status.APPROVED, started_at=None)
+
+    def finish(self, outcome: Outcome, now: datetime) -> "Run":
+        self._require_running()
+        return self._ask(outcome, now) if outcome.status is Status.INPUT_REQUIRED else self._end(outcome, now)
+
+    def resume(self, now: datetime) -> "Run":
+        """Claim the run for the answer to its question, whose state is thereby used up."""
+        if self.status is not Status.INPUT_REQUIRED or self.overdue(now):
+            raise Conflict("This run waits for no answer.")
+        return replace(self, status=Status.RUNNING, started_at=now, question=None, answers=self.answers + 1)
+
+    def overdue(self, now: datetime) -> Outcome | None:
+        """The end that time alone gives this run."""
+        approval = self.approval
+        if self.status is Status.PENDING_APPROVAL and approval and now >= approval.expires_at:
+            return Outcome.ended(Status.EXPIRED, "Nobody decided in time. Nothing ran.")
+        if self.status is Status.APPROVED and approval and approval.decision:
+            late = now >= approval.decision.at + limits.START_WINDOW
+            return Outcome.ended(Status.EXPIRED, "It was approved, but could not start in time.") if late else None
+        if self.question and now >= self.question.expires_at:
+            return Outcome.ended(Status.EXPIRED, "The server's question was not answered in time.")
+        if self.status is Status.RUNNING and self.started_at:
+            lost = now >= self.started_at + timedelta(milliseconds=self.timeout_ms) + limits.OUTCOME_GRACE
+            return Outcome.lost("The outcome was lost.") if lost else None
+        return None
+
+    def lapse(self, now: datetime) -> "Run":
+        outcome = self.overdue(now)
+        return self._end(outcome, now) if outcome else self
+
+    def waits(self, now: datetime) -> bool:
+        return self.status is Status.PENDING_APPROVAL and not self.overdue(now)
+
+    def _require_running(self) -> None:
+        if self.status is not Status.RUNNING:
+            raise Conflict(f"This run is {self.status}.")
+
+    def _ask(self, outcome: Outcome, now: datetime) -> "Run":
+        if self.approval:
+            error = "The server asked for more input, but an approval covers only the input that was shown."
+        elif self.answers >= MOST_ROUNDS:
+            error = f"The server still asked for more input after {MOST_ROUNDS} answers."
+        else:
+            asked = outcome.result
+            question = Question(
+                requests=asked["requests"],
+                upstream_state=asked.get("upstream_state"),
+                token=asked["token"],
+                expires_at=now + ANSWER_WINDOW,
+            )
+            return replace(self, status=Status.INPUT_REQUIRED, question=question)
+        return self._end(Outcome.of(failure("input_required", error)), now)
+
+    def _end(self, outcome: Outcome, now: datetime) -> "Run":
+        return replace(self, status=outcome.status, result=outcome.result, question=None, finished_at=now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """The change to stored skills that a call would make, and that its approval binds to."""
+
+    change: Change  # without any text
+    digest: str  # of what was judged
+    withheld: dict[str, str]  # the input that its run leaves out, so that removing a skill removes all of its text
+    recorded_input: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A request that has passed the gate, with its input as the skill will get it."""
+
+    principal: Principal
+    skill: Skill
+    input: dict[str, Any]
+    hold: Hold | None = None
+    dialogue: Dialogue | None = None
+    proposal: Proposal | None = None
+    prepared: Any = None  # what its kind worked out when the call was judged, and needs to execute it
+
+    def start(self, now: datetime) -> Run:
+        """Makes a run that is claimed from its birth, and so needs no second write before it executes."""
+        skill, key = self.skill, self.principal.key
+        return Run(
+            id=new_id("run", now),
+            skill=skill.name,
+            kind=skill.kind,
+            version=skill.version,
+            digest=skill.digest,
+            timeout_ms=skill.timeout_ms,
+            caller=self.principal.caller,
+            key_id=key.id,
+            delegated=key.grant.delegate,
+            input=self.proposal.recorded_input if self.proposal else self.input,
+            status=Status.RUNNING,
+            created_at=now,
+            started_at=now,
+        )
+
+    def ask(self, hold: Hold, description: str, now: datetime) -> Run:
+        """Makes a run that waits for approval."""
+        seconds = self.principal.deployment.settings.approvals.expires_after_seconds
+        approval = Approval(
+            reason=hold.reason,
+            deciders=hold.deciders,
+            description=description,
+            risk=self.skill.risk,
+            expires_at=now + timedelta(seconds=seconds),
+            notify=self.skill.rules.notify,
+            change=self.proposal.change if self.proposal else None,
+        )
+        approval = replace(approval, notify=()) if approval.private else approval
+        return replace(self.start(now), status=Status.PENDING_APPROVAL, started_at=None, approval=approval)

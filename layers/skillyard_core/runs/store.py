@@ -1,0 +1,334 @@
+"""The ledger: runs and audit events in their table, and in the bucket what outgrows an item or arrives late."""
+
+import hashlib
+import heapq
+import logging
+import random
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import islice
+
+from pydantic_core import from_json, to_json
+
+from skillyard_core import limits
+from skillyard_core.audit.model import Event
+from skillyard_core.aws.clients import Bucket
+from skillyard_core.aws.names import APPROVAL_INDEX, LATE_FOLDER, OPEN_INDEX, OWNER_INDEX, RUNS_FOLDER, TTL_ATTRIBUTE
+from skillyard_core.aws.tables import (
+    ABSENT,
+    LOG,
+    SHARDS,
+    Address,
+    Expression,
+    Item,
+    Refused,
+    Tables,
+    Value,
+    Write,
+    at_revision,
+    decode,
+    delete,
+    encode,
+    put,
+    shard_of,
+    update,
+)
+from skillyard_core.errors import Conflict, Malformed, Throttled, Unavailable
+from skillyard_core.identity.model import Caller
+from skillyard_core.ids import digest_of, position_of
+from skillyard_core.runs.model import Idempotency, Outcome, Proposal, Run, Status
+
+WAITING, ACTIVE, APPROVAL = "WAITING", "ACTIVE", "APPROVAL"
+
+# Each change of status writes the whole item again, at one write unit a KB.
+_INLINE_BYTES = 16_384
+
+
+_ATTEMPTS = 8
+_OUTLASTS_ANY_APPROVAL = timedelta(seconds=limits.MAX_APPROVAL_SECONDS, days=1)
+
+
+log = logging.getLogger("skillyard.ledger")
+
+_PAGE = 25
+_UPLOAD_GRACE_SECONDS = 300
+
+
+class RunItems:
+    """Turns a run into an item, and back."""
+
+    def __init__(self, tables: Tables, bucket: Bucket) -> None:
+        self._tables = tables
+        self._bucket = bucket
+
+    def writing(self, before: Run | None, run: Run) -> Write:
+        address = self._tables.log_address(run.id)
+        item: dict[str, Value] = {
+            "run": encode(replace(run, input={}, result=None), compact=True),
+            "revision": run.revision,
+            **self._tables.expiry(run.finished_at),
+            **{index: f"{partition}#{shard_of(address.sk)}" for index, partition in _partitions(run).items()},
+            **self._part(run, "input", run.input, stored=before is not None and before.input == run.input),
+            **(self._part(run, "result", run.result, stored=False) if run.result is not None else {}),
+        }
+        return put(address, item, at_revision(before.revision if before else None))
+
+    def read(self, item: Item) -> Run:
+        parts = {name: from_json(text) for name in ("input", "result") if (text := self._text(item, name))}
+        return replace(decode(Run, item["run"]), **parts)
+
+    def _part(self, run: Run, name: str, value: object, *, stored: bool) -> dict[str, Value]:
+        content = to_json(value)
+        if len(content) <= _INLINE_BYTES:
+            return {name: content.decode()}
+        # Named by its content, so that a writer who loses the race for the item has overwritten nothing.
+        key = f"{RUNS_FOLDER}{run.id}/{hashlib.sha256(content).hexdigest()[:16]}"
+        if not stored:
+            self._bucket.put(key, content)
+        return {f"{name}_at": key}
+
+    def _text(self, item: Item, name: str) -> str | bytes | None:
+        return self._bucket.get(item[f"{name}_at"]) if f"{name}_at" in item else item.get(name)
+
+
+def owner(person: str | None, agent: str | None) -> str:
+    return f"P#{person}" if person else f"A#{agent}"
+
+
+def _partitions(run: Run) -> dict[str, str]:
+    partitions = {OWNER_INDEX: owner(run.caller.person, run.caller.agent)}
+    if not run.finished:
+        partitions[OPEN_INDEX] = WAITING if run.status is Status.PENDING_APPROVAL else ACTIVE
+    if run.approval:
+        partitions[APPROVAL_INDEX] = APPROVAL
+    return partitions
+
+
+class RunOpening:
+    """Records a new run with what keeps it single: its idempotency key, its identical calls and its caller's quota."""
+
+    def __init__(self, tables: Tables, items: RunItems, load: Callable[[Iterable[str]], dict[str, Run]]) -> None:
+        self._tables = tables
+        self._items = items
+        self._load = load
+
+    def open(self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None) -> Run:
+        """Writes first and reads only when refused, so that the usual call costs one request."""
+        own, ended = self._items.writing(None, run), None
+        waits = run.status is Status.PENDING_APPROVAL
+        withheld = proposal.withheld if proposal and waits else None
+        kept = [put(self._withheld_address(run), withheld)] if withheld else []
+        for _ in range(_ATTEMPTS):
+            key = [self._binding(run, run.id, idempotency)] if idempotency else []
+            held = [self._pointing(run, proposal, ended), self._counting(run)] if waits else []
+            try:
+                self._tables.commit(own, *key, *held, *kept)
+                return run
+            except Refused as refused:
+                failed = refused.writes
+            if own in failed:
+                return run  # our first attempt went through, and the run has moved on already
+            if idempotency and key[0] in failed:
+                if first := self.replay(run.caller, idempotency, run.created_at):
+                    return first
+            elif held[0] in failed:
+                ended, duplicate = self._duplicate(run, proposal)
+                if duplicate and self._bind(run, duplicate, idempotency):
+                    return duplicate
+            else:
+                self._make_room(run)
+        raise Throttled("Too many identical calls at once. Try again.")
+
+    def replay(self, caller: Caller, idempotency: Idempotency, now: datetime) -> Run | None:
+        item = self._tables.get(self._key_address(caller, idempotency))
+        if item is None or item[TTL_ATTRIBUTE] <= _seconds(now):  # DynamoDB deletes expired items days later
+            return None
+        if item["request"] != idempotency.request:
+            raise Conflict("This idempotency key was used for another call.", code="idempotency_key_reused")
+        return self._load([item["run_id"]]).get(item["run_id"])
+
+    def freeing(self, caller: Caller, idempotency: Idempotency) -> Write:
+        return delete(self._key_address(caller, idempotency))
+
+    def withheld(self, run: Run) -> dict[str, str]:
+        item = self._tables.get(self._withheld_address(run)) or {}
+        return {name: value for name, value in item.items() if name not in ("pk", "sk", "format")}
+
+    def closing(self, run: Run) -> list[Write]:
+        """To commit with a run's new state, so that withheld text lasts exactly as long as its run is unfinished."""
+        return (
+            [delete(self._withheld_address(run))]
+            if run.approval and run.approval.withholds_text and run.finished
+            else []
+        )
+
+    def _binding(self, run: Run, to: str, idempotency: Idempotency) -> Write:
+        expires = _seconds(run.created_at + limits.IDEMPOTENCY_WINDOW)
+        free = Expression(f"{ABSENT.text} OR #{TTL_ATTRIBUTE} <= :now", {":now": _seconds(run.created_at)})
+        address = self._key_address(run.caller, idempotency)
+        return put(address, {"run_id": to, "request": idempotency.request, TTL_ATTRIBUTE: expires}, free)
+
+    def _bind(self, run: Run, duplicate: Run, idempotency: Idempotency | None) -> bool:
+        try:
+            if idempotency:
+                self._tables.commit(self._binding(run, duplicate.id, idempotency))
+        except Refused:
+            return False
+        return True
+
+    def _pointing(self, run: Run, proposal: Proposal | None, ended: str | None) -> Write:
+        free = Expression("#run_id = :ended", {":ended": ended}) if ended else ABSENT
+        expires = _seconds(run.created_at + _OUTLASTS_ANY_APPROVAL)
+        return put(self._duplicate_address(run, proposal), {"run_id": run.id, TTL_ATTRIBUTE: expires}, free)
+
+    def _duplicate(self, run: Run, proposal: Proposal | None) -> tuple[str | None, Run | None]:
+        """The id of the caller's last identical call, and that run if it still waits."""
+        item = self._tables.get(self._duplicate_address(run, proposal))
+        if item is None:
+            return None, None
+        duplicate = self._load([item["run_id"]]).get(item["run_id"])
+        return item["run_id"], duplicate if duplicate and duplicate.waits(run.created_at) else None
+
+    def _counting(self, run: Run) -> Write:
+        expires = _seconds(run.created_at + _OUTLASTS_ANY_APPROVAL)
+        change = Expression(
+            f"SET #{TTL_ATTRIBUTE} = :ttl ADD #runs :run", {":ttl": expires, ":run": frozenset([run.id])}
+        )
+        room = Expression("attribute_not_exists(#runs) OR size(#runs) < :most", {":most": limits.PENDING_PER_CALLER})
+        return update(self._quota_address(run), change, room)
+
+    def _make_room(self, run: Run) -> None:
+        """Runs leave the quota only when it is full, so that ending one stays a write to that run alone."""
+        address = self._quota_address(run)
+        counted = (self._tables.get(address) or {}).get("runs", frozenset())
+        waiting = {id for id, other in self._load(counted).items() if other.waits(run.created_at)}
+        if len(waiting) >= limits.PENDING_PER_CALLER:
+            message = f"This caller has {len(waiting)} calls waiting for approval. Wait for a decision, or cancel some."
+            raise Throttled(message, code="too_many_pending")
+        if ended := counted - waiting:
+            self._tables.commit(update(address, Expression("DELETE #runs :ended", {":ended": ended})))
+
+    def _key_address(self, caller: Caller, idempotency: Idempotency) -> Address:
+        return Address(self._tables.ledger, f"ONCE#{digest_of([caller.id, idempotency.key])}", "ONCE")
+
+    def _duplicate_address(self, run: Run, proposal: Proposal | None) -> Address:
+        # A change that is asked again after its skills have moved is another question, and the first will end stale.
+        identity = [run.caller.id, run.skill, run.digest, run.input, *([proposal.digest] if proposal else [])]
+        return Address(self._tables.ledger, f"TWIN#{digest_of(identity)}", "TWIN")
+
+    def _withheld_address(self, run: Run) -> Address:
+        # Not in the ledger, whose stream would carry the text on.
+        return Address(self._tables.catalog, f"WITHHELD#{run.id}", "WITHHELD")
+
+    def _quota_address(self, run: Run) -> Address:
+        return Address(self._tables.ledger, f"QUOTA#{run.caller.id}", "QUOTA")
+
+
+def _seconds(moment: datetime) -> int:
+    return int(moment.timestamp())
+
+
+class Ledger:
+    """Lists are newest first, start below the id `before`, and may lag a moment behind `get`."""
+
+    def __init__(self, tables: Tables, bucket: Bucket) -> None:
+        self._tables = tables
+        self._bucket = bucket
+        self.items = RunItems(tables, bucket)
+        self._opening = RunOpening(tables, self.items, self._load)
+
+    def open(self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None) -> Run:
+        """Records the run, or returns the earlier one that its key, or an identical pending call, already has."""
+        return self._opening.open(run, idempotency, proposal)
+
+    def withheld(self, run: Run) -> dict[str, str]:
+        """The text that came with a run and is no part of its record. It is deleted when the run ends."""
+        return self._opening.withheld(run)
+
+    def replay(self, caller: Caller, idempotency: Idempotency, now: datetime) -> Run | None:
+        """The run that has this key. Raises `Conflict` if the key came with another request."""
+        return self._opening.replay(caller, idempotency, now)
+
+    def get(self, id: str) -> Run | None:
+        item = self._tables.get(self._tables.log_address(id))
+        run = self.items.read(item) if item and "run" in item else None
+        return run if run and run.id == id else None
+
+    def save(self, before: Run, after: Run, *, freeing: Idempotency | None = None) -> Run:
+        """Replaces a run. Raises `Superseded` unless `before` is what is stored."""
+        after = replace(after, revision=before.revision + 1)
+        also = [self._opening.freeing(after.caller, freeing)] if freeing else []
+        self._tables.commit(self.items.writing(before, after), *also, *self._opening.closing(after))
+        return after
+
+    def runs(self, before: str | None, *, person: str | None = None, agent: str | None = None) -> Iterator[Run]:
+        """A person's runs, else those that an agent made for nobody, else all."""
+        if person or agent:
+            return self._runs(self._whole(self._newest(OWNER_INDEX, owner(person, agent), before)))
+        return self._runs(self._newest(None, LOG, before))
+
+    def approvals(self, before: str | None, *, pending: bool) -> Iterator[Run]:
+        index, partition = (OPEN_INDEX, WAITING) if pending else (APPROVAL_INDEX, APPROVAL)
+        return self._runs(self._whole(self._newest(index, partition, before)))
+
+    def unfinished(self) -> Iterator[Run]:
+        """The runs that execute or are about to, then those that wait."""
+        for partition in (ACTIVE, WAITING):
+            # In another order each time, so that a sweep which runs out of time starves no shard.
+            for shard in random.sample(SHARDS, len(SHARDS)):
+                keys = self._tables.query(self._tables.ledger, f"{partition}#{shard}", index=OPEN_INDEX)
+                yield from (run for run in self._runs(self._whole(keys)) if not run.finished)
+
+    def upload_url(self, run: Run) -> str:
+        """Where the run's function may leave a reply for which nobody listens any more."""
+        return self._bucket.upload_url(_late_key(run), run.timeout_ms // 1000 + _UPLOAD_GRACE_SECONDS)
+
+    def late_outcome(self, run: Run) -> Outcome | None:
+        body = self._bucket.find(_late_key(run))
+        return None if body is None else Outcome.of_reply(run.skill, body)
+
+    def leave_outcome(self, run: Run, outcome: Outcome) -> None:
+        """Keeps an outcome for `late_outcome`, while the table cannot take it."""
+        self._bucket.put(_late_key(run), outcome.as_reply())
+
+    def history(self, before: str | None) -> Iterator[Run | Event]:
+        return self._records(self._newest(None, LOG, before))
+
+    def _load(self, ids: Iterable[str]) -> dict[str, Run]:
+        items = self._tables.get_many(self._tables.log_address(id) for id in ids)
+        return {run.id: run for run in map(self.items.read, items.values())}
+
+    def _newest(self, index: str | None, partition: str, before: str | None) -> Iterator[Item]:
+        position = position_of(before) if before else None
+        if before and position is None:
+            raise Malformed("This cursor is not one that this list gave out.", code="invalid_cursor")
+        table = self._tables.ledger
+        shards = (
+            self._tables.query(table, f"{partition}#{n}", index=index, after=position, descending=True, page_size=_PAGE)
+            for n in SHARDS
+        )
+        return iter(heapq.merge(*shards, key=lambda item: item["sk"], reverse=True))
+
+    def _whole(self, keys: Iterator[Item]) -> Iterator[Item]:
+        """An index holds only keys, and may lag: the table says what is true."""
+        while addresses := [Address(self._tables.ledger, key["pk"], key["sk"]) for key in islice(keys, _PAGE)]:
+            items = self._tables.get_many(addresses)
+            yield from (items[address] for address in addresses if address in items)
+
+    def _runs(self, items: Iterable[Item]) -> Iterator[Run]:
+        return (record for record in self._records(items) if isinstance(record, Run))
+
+    def _records(self, items: Iterable[Item]) -> Iterator[Run | Event]:
+        for item in items:
+            try:
+                yield self.items.read(item) if "run" in item else decode(Event, item["event"])
+            except Unavailable as error:
+                if error.code != "damaged":
+                    raise
+                log.error("damaged record left out", extra={"position": item["sk"]})  # it must not hide the others
+
+
+def _late_key(run: Run) -> str:
+    """Each answer to an upstream's question has a reply of its own."""
+    return LATE_FOLDER + run.id + (f"-{run.answers}" if run.answers else "")

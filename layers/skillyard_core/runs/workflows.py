@@ -1,0 +1,50 @@
+"""Step Functions: one execution for each attempt at waiting for a decision."""
+
+import json
+from typing import Any, Literal
+
+from botocore.exceptions import ClientError
+
+from skillyard_core.aws.clients import Aws, aws_errors, error_code
+from skillyard_core.aws.names import Names
+
+# TaskTimedOut also means "already closed".
+_NOBODY_WAITS = ("TaskTimedOut", "TaskDoesNotExist", "InvalidToken")
+
+
+class Workflows:
+    def __init__(self, aws: Aws, names: Names, arn_scope: str) -> None:
+        partition, region, account = arn_scope.split(":")
+        self._aws = aws
+        self._arn = f"arn:{partition}:states:{region}:{account}"
+        self._machine = names.state_machine
+
+    def start(self, run_id: str, attempt: int) -> None:
+        """Starts an attempt. Starting it twice starts it once."""
+        self._request(
+            "start_execution",
+            ("ExecutionAlreadyExists",),
+            stateMachineArn=f"{self._arn}:stateMachine:{self._machine}",
+            name=f"{run_id}-{attempt}",
+            input=json.dumps({"run_id": run_id}),
+        )
+
+    def state(self, run_id: str, attempt: int) -> Literal["missing", "running", "closed"]:
+        arn = f"{self._arn}:execution:{self._machine}:{run_id}-{attempt}"
+        execution = self._request("describe_execution", ("ExecutionDoesNotExist",), executionArn=arn)
+        if execution is None:
+            return "missing"
+        return "running" if execution["status"] == "RUNNING" else "closed"
+
+    def wake(self, waiter: str) -> bool:
+        """Wakes an execution. False if nothing waits there any more."""
+        return self._request("send_task_success", _NOBODY_WAITS, taskToken=waiter, output="{}") is not None
+
+    def _request(self, operation: str, expected: tuple[str, ...], **request: str) -> Any:
+        with aws_errors("Step Functions"):
+            try:
+                return getattr(self._aws.client("stepfunctions"), operation)(**request)
+            except ClientError as error:
+                if error_code(error) in expected:
+                    return None
+                raise

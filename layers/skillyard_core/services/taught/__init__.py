@@ -1,1 +1,0 @@
-"""The use cases of the skills that people teach an agent."""

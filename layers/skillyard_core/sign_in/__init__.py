@@ -1,0 +1,1 @@
+"""Signing in: sessions of the pages, single sign-on and OAuth tokens."""

@@ -1,0 +1,78 @@
+"""The settings' `oidc` into the settings of single sign-on."""
+
+from skillyard_core.deployment.model import COGNITO, EVERYONE, ROLES, OidcSettings, Role
+from skillyard_core.files import forms
+from skillyard_core.files.forms import safe_url, vault_key
+from skillyard_core.files.nodes import Form, Node, present
+
+_SCOPES = Form(r"[\x20\x21\x23-\x2b\x2d-\x5b\x5d-\x7e]+", "the names of scopes, with no comma or quote")
+_DISCOVERY = "/.well-known/openid-configuration"
+_OWN_KEYS = ("issuer", "client_id", "secret", "scopes", "groups_claim", "roles", "audience", "mcp_scopes")
+_COGNITO_KEYS = ("issuer", "roles", "mcp_redirect_urls")
+_MCP_REDIRECT_URLS = ("http://localhost:8765/callback",)
+
+
+def read_oidc(node: Node) -> OidcSettings | None:
+    if not node.given:
+        return None
+    if isinstance(node.value, str):
+        node.error(f"must be an object; put issuer: {COGNITO}, or issuer: and its URL, on a line under it")
+        return None
+    if not node["issuer"].require(f"add issuer: and its URL, or {COGNITO} to have one made"):
+        return None
+    return _cognito(node) if str(node["issuer"].value).lower() == COGNITO else _own(node)
+
+
+def _cognito(node: Node) -> OidcSettings:
+    node.only(_COGNITO_KEYS)
+    urls = tuple(dict.fromkeys(url for item in node["mcp_redirect_urls"].items() if (url := safe_url(item))))
+    return OidcSettings(
+        issuer=COGNITO,
+        groups_claim="cognito:groups",
+        roles=_roles(node["roles"], forms.WORD),
+        mcp_redirect_urls=urls or _MCP_REDIRECT_URLS,
+    )
+
+
+def _own(node: Node) -> OidcSettings:
+    node.only(_OWN_KEYS)
+    node["client_id"].require("add client_id: and the id under which the issuer knows Skillyard's pages")
+    client_id, audience = node["client_id"].text(forms.WORD), node["audience"].text(forms.WORD)
+    if audience and audience == client_id:
+        node["audience"].error("must differ from client_id, or an ID token would pass for an access token")
+    scopes = _scopes(node["scopes"])
+    return OidcSettings(
+        issuer=_issuer(node["issuer"]),
+        roles=_roles(node["roles"], forms.PROSE),
+        **present(
+            client_id=client_id,
+            secret=vault_key(node["secret"]),
+            scopes=scopes and tuple(dict.fromkeys(("openid", *scopes))),
+            groups_claim=node["groups_claim"].text(forms.WORD),
+            audience=audience,
+            mcp_scopes=_scopes(node["mcp_scopes"]),
+        ),
+    )
+
+
+def _issuer(node: Node) -> str:
+    url = safe_url(node) or ""
+    if "?" in url or "#" in url:
+        node.error("must have no ? or # in it")
+    if url.rstrip("/").endswith(_DISCOVERY):
+        node.error(f"must be the issuer itself; leave out {_DISCOVERY}")
+    return url
+
+
+def _scopes(node: Node) -> tuple[str, ...] | None:
+    """A list, or one line with spaces, as OAuth spells them."""
+    return tuple(dict.fromkeys(scope for text in node.texts(_SCOPES) for scope in text.split())) or None
+
+
+def _roles(node: Node, form: Form) -> dict[Role, tuple[str, ...]]:
+    node.only(ROLES)
+    roles = {role: groups for role in ROLES if (groups := node[role].texts(form))}
+    for role, groups in roles.items():
+        if EVERYONE in groups:
+            node[role].error("must name groups; signing in gives no role by itself")
+    return roles

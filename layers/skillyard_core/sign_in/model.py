@@ -1,0 +1,100 @@
+"""A person's session on the pages, and what an OpenID Connect issuer says of someone."""
+
+import hmac
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from skillyard_core.identity.model import REFERENCE_LENGTH, Credential, Principal, hash_token
+from skillyard_core.ids import digest_of, fit_name
+
+LIFETIME = timedelta(hours=12)
+
+COGNITO_SCOPE = "use"
+CALLBACK_PATH = "/sign-in/oidc/callback"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """A stored sign-in. It holds no authority of its own: each request is judged on its key."""
+
+    token_hash: str
+    key_id: str
+    expires_at: datetime
+
+    @property
+    def credential(self) -> Credential:
+        return Credential(key_id=self.key_id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignIn:
+    """A session whose token was shown, and whose key works."""
+
+    session: Session
+    principal: Principal
+    token: str = field(repr=False)
+
+    @property
+    def form_token(self) -> str:
+        """Proves that a form came from one of this session's pages. The stored hash does not give it away."""
+        return hmac.new(self.token.encode(), b"form", "sha256").hexdigest()
+
+    def sent(self, form_token: str) -> bool:
+        return hmac.compare_digest(self.form_token.encode(), form_token.encode())
+
+
+def new_sign_in(principal: Principal, now: datetime) -> SignIn:
+    token = secrets.token_urlsafe(32)
+    session = Session(token_hash=hash_token(token), key_id=principal.key.id, expires_at=now + LIFETIME)
+    return SignIn(session=session, principal=principal, token=token)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One trip to the issuer. Only the browser that set out keeps the seed, so the server need store nothing."""
+
+    seed: str = field(default_factory=lambda: secrets.token_hex(32), repr=False)
+
+    @property
+    def state(self) -> str:
+        return digest_of(["state", self.seed])
+
+    @property
+    def nonce(self) -> str:
+        return digest_of(["nonce", self.seed])
+
+    @property
+    def verifier(self) -> str:
+        return digest_of(["verifier", self.seed])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claims:
+    """From a token whose signature, issuer, audience and expiry have been checked."""
+
+    issuer: str
+    subject: str
+    issued_at: datetime
+    expires_at: datetime
+    groups: tuple[str, ...] = ()
+    name: str | None = None
+    email: str | None = None
+    email_verified: bool = False
+
+    @property
+    def identity(self) -> str:
+        return fit_name(f"{self.issuer}#{self.subject}", REFERENCE_LENGTH)  # no issuer has a fragment
+
+    @property
+    def verified_email(self) -> str | None:
+        return self.email if self.email_verified else None
+
+
+def mcp_path(agent: str) -> str:
+    return f"/agents/{agent}/mcp"
+
+
+def cognito_scope(resource: str) -> str:
+    """Cognito names a scope after its resource server, whose identifier must be the MCP address itself."""
+    return f"{resource}/{COGNITO_SCOPE}"

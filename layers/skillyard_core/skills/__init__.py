@@ -1,0 +1,1 @@
+"""A skill of any kind: its shape, its inputs and its stored versions."""

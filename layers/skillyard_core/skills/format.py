@@ -1,0 +1,75 @@
+"""Reads what a project's files say about a skill of any kind: its risk, its VPC, and the settings' `skills`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from skillyard_core.files import forms
+from skillyard_core.files.nodes import Form, Node, is_section, present
+from skillyard_core.skills.model import RISK_SCORES, RiskLevel, SkillRules, Vpc
+from skillyard_core.spelling import quoted, suggestion
+
+_SUBNET = Form(r"subnet-([0-9a-f]{8}|[0-9a-f]{17})", "the id of a subnet, such as subnet-0123456789abcdef0")
+_GROUP = Form(r"sg-([0-9a-f]{8}|[0-9a-f]{17})", "the id of a security group, such as sg-0123456789abcdef0")
+
+
+@dataclass(frozen=True)
+class RuleEntry:
+    pattern: str
+    node: Node
+    rules: dict[str, Any]  # the fields of SkillRules that it sets
+    code: dict[str, Any]  # the fields of Code that it sets
+
+
+def read_rule_entries(node: Node, channels: Collection[str]) -> tuple[RuleEntry, ...]:
+    return tuple(_entry(pattern, entry, channels) for pattern, entry in node.entries().items())
+
+
+def rules_for(name: str, entries: Sequence[RuleEntry]) -> SkillRules:
+    return SkillRules(**{key: value for entry in _matching(name, entries) for key, value in entry.rules.items()})
+
+
+def code_settings_for(name: str, entries: Sequence[RuleEntry]) -> dict[str, Any]:
+    return {key: value for entry in _matching(name, entries) for key, value in entry.code.items()}
+
+
+def _matching(name: str, entries: Sequence[RuleEntry]) -> list[RuleEntry]:
+    matching = (entry for entry in entries if fnmatchcase(name, entry.pattern))
+    return sorted(matching, key=lambda entry: entry.pattern == name)
+
+
+def _entry(pattern: str, node: Node, channels: Collection[str]) -> RuleEntry:
+    node.only(("approval", "approvers", "notify", "memory_mb", "vpc"))
+    notify = node["notify"].texts()
+    for channel in notify:
+        if channel not in channels:
+            node["notify"].error(f"{quoted(channel)} is not among the notifications; {suggestion(channel, channels)}")
+    rules = present(
+        always_approve=True if node["approval"].choice(("always",)) else None,
+        approvers=node["approvers"].texts(forms.WORD) if node["approvers"].given else None,
+        notify=notify if node["notify"].given else None,
+    )
+    code = present(memory_mb=node["memory_mb"].integer(128, 10_240), vpc=read_vpc(node["vpc"]))
+    return RuleEntry(pattern, node, rules, code)
+
+
+def read_risk(node: Node) -> RiskLevel | int:
+    """A risk that cannot be read counts as the highest."""
+    risk = node.integer(0, 100) if isinstance(node.value, int | float) else node.choice(RISK_SCORES)
+    return "critical" if risk is None else risk
+
+
+def read_vpc(node: Node) -> Vpc | None:
+    if not is_section(node, ("subnets", "security_groups")):
+        return None
+    return Vpc(subnets=_ids(node["subnets"], _SUBNET, 16), security_groups=_ids(node["security_groups"], _GROUP, 5))
+
+
+def _ids(node: Node, form: Form, most: int) -> tuple[str, ...]:
+    ids = node.texts(form)
+    if not node.value:
+        node.error(f"is missing; add {form.words}")
+    elif len(ids) > most:
+        node.error(f"may name at most {most}, which is Lambda's limit")
+    return ids

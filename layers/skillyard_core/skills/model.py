@@ -1,0 +1,186 @@
+"""A skill of any kind, as the catalog and the gate see it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from skillyard_core import limits
+from skillyard_core.ids import digest_of
+
+# `skillyard doctor --smoke` finds by these the one skill that is safe to approve anywhere.
+SMOKE_SKILL = "skillyard_smoke_test"
+SMOKE_SPACE = "skillyard:smoke-test"
+
+
+RiskLevel = Literal["none", "low", "medium", "high", "critical"]
+RISK_SCORES: dict[RiskLevel, int] = {"none": 0, "low": 60, "medium": 70, "high": 80, "critical": 90}
+
+Method = Literal["tools/call", "prompts/get", "resources/read", "completion/complete"]
+
+FORWARDING_SKILL = "call_skill"  # its input names the skill that is really called
+RESERVED_NAMES = frozenset({"get_run", "search_skills", FORWARDING_SKILL, "load_skill", SMOKE_SKILL})
+RESERVED_PREFIX = "skills__"
+
+
+class Kind(StrEnum):
+    """What the API calls a kind of skill. Runs and versions store these names."""
+
+    CODE = "code"
+    MCP = "mcp"
+    PROMPT = "prompt"
+    INSTRUCTIONS = "instructions"
+    BUILTIN = "builtin"
+
+
+class State(StrEnum):
+    ENABLED = "enabled"
+    DISABLED = "disabled"
+    NEEDS_SECRETS = "needs_secrets"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillRules:
+    """What the settings say about a skill. Changing them makes no new version."""
+
+    always_approve: bool = False
+    approvers: tuple[str, ...] = ()  # people's ids or roles; none means the default
+    notify: tuple[str, ...] | None = None  # channels; None means the default ones
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What a skill of the kind `mcp` is to its server."""
+
+    server: str
+    method: Method
+    name: str = ""  # the tool's or the prompt's, as the server spells it
+    output_schema: dict[str, Any] | None = None
+    annotations: dict[str, Any] = field(default_factory=dict)  # the server's own hints, on which no rule depends
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skill:
+    name: str
+    kind: Kind
+    description: str
+    input_schema: dict[str, Any]
+    title: str | None = None
+    source: str = ""  # relative to the project, with forward slashes
+    digest: str = ""  # changes exactly when what the skill does may have changed
+    declared_version: str | None = None
+    risk: RiskLevel | int = "none"
+    elevated: bool = False
+    outputs: dict[str, Any] = field(default_factory=dict)
+    permissions: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # vault keys, in lower case
+    required_secrets: tuple[str, ...] = ()
+    allowed_callers: tuple[str, ...] | None = None
+    timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
+    content: dict[str, Any] = field(default_factory=dict)  # what its kind needs to run it; never listed
+    origin: Origin | None = None
+    rules: SkillRules = SkillRules()
+    version: int = 0  # the registry's number
+    registered_at: datetime | None = None
+
+    @property
+    def min_score(self) -> int:
+        return self.risk if isinstance(self.risk, int) else RISK_SCORES[self.risk]
+
+    @property
+    def served_by(self) -> str:
+        """The name of the `SkillKind` that runs it."""
+        return self.kind
+
+    @property
+    def writes(self) -> bool:
+        """Whether it changes what the platform itself stores."""
+        return False
+
+    @property
+    def harmless(self) -> bool:
+        """Whether a call may be judged on state that is a few seconds old."""
+        return self.min_score == 0 and not (self.elevated or self.rules.always_approve or self.writes)
+
+    @property
+    def terms(self) -> str:
+        """A digest of what the gate judges, so that new code never runs under its predecessor's rules."""
+        judged = [self.min_score, self.elevated, self.allowed_callers, self.permissions, self.input_schema]
+        return digest_of(judged)[:32]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallerSkill(Skill):
+    """A skill that no deploy lists, since it depends on who asks. It needs neither a pin nor an agent's key."""
+
+    provider: str  # the `SkillKind` that made it, which the API may call otherwise
+    changes_state: bool = False
+    deferred: bool = False  # found by search, and left out of a tool list
+
+    @property
+    def served_by(self) -> str:
+        return self.provider
+
+    @property
+    def writes(self) -> bool:
+        return self.changes_state
+
+
+@dataclass(frozen=True)
+class Head:
+    """The current version of a name. A removed skill keeps its head, so that its versions count on."""
+
+    skill: Skill
+    removed: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A skill with what administrators have done to it since it was deployed."""
+
+    skill: Skill
+    disabled: bool = False
+    missing_secrets: tuple[str, ...] = ()
+
+    @property
+    def state(self) -> State:
+        if self.disabled:
+            return State.DISABLED
+        return State.NEEDS_SECRETS if self.missing_secrets else State.ENABLED
+
+    @classmethod
+    def of(cls, skill: Skill, disabled: bool, stored_secrets: Collection[str]) -> "Entry":
+        return cls(skill, disabled, tuple(key for key in skill.required_secrets if key not in stored_secrets))
+
+
+def is_reserved(name: str) -> bool:
+    return name in RESERVED_NAMES or name.startswith(RESERVED_PREFIX)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vpc:
+    subnets: tuple[str, ...]
+    security_groups: tuple[str, ...]
+
+
+def builtin_tool(
+    provider: str, name: str, description: str, required: dict[str, Any], optional: dict[str, Any], **flags: Any
+) -> CallerSkill:
+    """Describes a tool that the router answers itself, from the schemas of its inputs."""
+    schema = {
+        "type": "object",
+        "properties": required | optional,
+        "required": list(required),
+        "additionalProperties": False,
+    }
+    return CallerSkill(
+        provider=provider,
+        name=name,
+        kind=Kind.BUILTIN,
+        description=description,
+        input_schema=schema,
+        digest=digest_of([name, schema]),
+        version=1,
+        **flags,
+    )

@@ -1,0 +1,104 @@
+"""Skills in the catalog table, with their immutable versions; and each deploy's listing of them, in the bucket."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from skillyard_core.audit.model import Event
+from skillyard_core.audit.store import recording
+from skillyard_core.aws.clients import Bucket
+from skillyard_core.aws.names import CATALOG_FOLDER
+from skillyard_core.aws.tables import (
+    ABSENT,
+    FORMAT,
+    Address,
+    Expression,
+    Records,
+    Tables,
+    Value,
+    Write,
+    decode,
+    delete,
+    encode,
+    put,
+    require_known,
+)
+from skillyard_core.skills.model import Head, Skill
+
+REMOVED_ATTRIBUTE = "removed"  # marks the head of a skill that is no longer deployed
+
+
+class SkillStore:
+    def __init__(self, tables: Tables, bucket: Bucket) -> None:
+        self._tables = tables
+        self.current = Records(tables, tables.catalog, "SKILL", Skill, bucket)
+        self.switched_off = Records(tables, tables.catalog, "DISABLED", object)  # apart, so no deploy overwrites it
+
+    def heads(self) -> dict[str, Head]:
+        """Every skill that was ever deployed."""
+        return {item["sk"]: Head(self.current.read(item), REMOVED_ATTRIBUTE in item) for item in self.current.items()}
+
+    def move_heads(self, moves: Sequence[tuple[Head | None, Head]], event: Event) -> None:
+        """Moves each from before to after, with a version where its number is new. All, or `Superseded`."""
+        writes = [write for before, after in moves for write in self._moving(before, after)]
+        self._tables.commit(*writes, *recording(self._tables, event))
+
+    def get(self, names: Sequence[str]) -> dict[str, Skill]:
+        items = self._tables.get_many(map(self.current.address, names)).values()
+        return {item["sk"]: self.current.read(item) for item in items if REMOVED_ATTRIBUTE not in item}
+
+    def versions(self, name: str, below: int | None) -> Iterator[Skill]:
+        """A skill's versions, newest first."""
+        after = None if below is None else f"{below:09}"
+        items = self._tables.query(self._tables.catalog, f"VERSION#{name}", after=after, descending=True, page_size=25)
+        return map(self.current.read, items)
+
+    def disabled(self) -> frozenset[str]:
+        return frozenset(item["sk"] for item in self.switched_off.items())
+
+    def set_disabled(self, name: str, disabled: bool, event: Event) -> None:
+        address = self.switched_off.address(name)
+        self._tables.commit(put(address, {}) if disabled else delete(address), *recording(self._tables, event))
+
+    def _moving(self, before: Head | None, after: Head) -> Iterator[Write]:
+        skill, body = after.skill, self.current.attributes(after.skill)
+        unmoved = Expression("#version = :version", {":version": before.skill.version}) if before else ABSENT
+        head: dict[str, Value] = {"version": skill.version, **({REMOVED_ATTRIBUTE: 1} if after.removed else {})}
+        yield put(self.current.address(skill.name), body | head, unmoved)
+        if before is None or before.skill.version != skill.version:
+            yield put(Address(self._tables.catalog, f"VERSION#{skill.name}", f"{skill.version:09}"), body, ABSENT)
+
+
+@dataclass(frozen=True)
+class Listing:
+    format: int
+    skills: list[Skill]
+
+
+class Listings:
+    """Each is named by its content, so a copy in memory is never out of date."""
+
+    def __init__(self, bucket: Bucket) -> None:
+        self._bucket = bucket
+        self._kept = lru_cache(maxsize=1)(self._read)
+
+    def put(self, skills: Sequence[Skill], index: bytes) -> str:
+        """Stores a listing with its search index, and returns the digest that names both."""
+        listing = encode(Listing(FORMAT, list(skills)), compact=True).encode()
+        digest = hashlib.sha256(listing + index).hexdigest()
+        self._bucket.put(f"{CATALOG_FOLDER}listings/{digest}", listing)
+        self._bucket.put(f"{CATALOG_FOLDER}indexes/{digest}", index)
+        return digest
+
+    def get(self, digest: str) -> Mapping[str, Skill]:
+        """The listed skills, in the order of their names and without their `content`."""
+        return self._kept(digest)
+
+    def index(self, digest: str) -> bytes:
+        return self._bucket.get(f"{CATALOG_FOLDER}indexes/{digest}")
+
+    def _read(self, digest: str) -> dict[str, Skill]:
+        listing = decode(Listing, self._bucket.get(f"{CATALOG_FOLDER}listings/{digest}"))
+        require_known(listing.format)
+        return {skill.name: skill for skill in listing.skills}
