@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.api.taught.stored import damage
+from tests.api.kinds.taught.stored import damage
 from tests.teaching import WHEN, Teacher
 
 USER = 'user:["chat","","user","chat:ida",""]'

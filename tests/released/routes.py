@@ -5,8 +5,8 @@ from unittest.mock import patch
 from moto import mock_aws
 
 from tests.api.cloud import ENVIRONMENT
-from tests.api.identity.issuer import Issuer
-from tests.api.pages.visitor import Shown, Visitor
+from tests.api.router.pages.visitor import Shown, Visitor
+from tests.api.sign_in.issuer import Issuer
 from tests.api.yard import PROJECT, Yard, ok
 from tests.loopback import Listener
 from tests.mcp_clients import REVISIONS, WITH_TASKS, Wire

@@ -3,7 +3,7 @@
 import pytest
 from moto import mock_aws
 
-from tests.api.mcp.project import FILES
+from tests.api.router.mcp.project import FILES
 from tests.api.yard import Yard
 from tests.mcp_clients import Wire
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.api.taught.stored import everything
+from tests.api.kinds.taught.stored import everything
 from tests.api.yard import ok, refusal
 from tests.teaching import WHEN, data, named
 

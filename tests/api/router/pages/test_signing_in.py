@@ -1,7 +1,7 @@
 """Who gets in, for how long, and what a request from elsewhere can do."""
 
 from tests.api.cloud import aws_error
-from tests.api.pages.visitor import Shown, Visitor, link_of
+from tests.api.router.pages.visitor import Shown, Visitor, link_of
 from tests.api.yard import ok
 
 

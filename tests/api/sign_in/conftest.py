@@ -6,7 +6,7 @@ import pytest
 import yaml
 from moto import mock_aws
 
-from tests.api.identity.issuer import CLIENT, Issuer
+from tests.api.sign_in.issuer import CLIENT, Issuer
 from tests.api.yard import PROJECT, Yard
 from tests.loopback import Listener
 

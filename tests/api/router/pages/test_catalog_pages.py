@@ -1,6 +1,6 @@
 """The catalog, the form that tries a skill, and the runs that come of it."""
 
-from tests.api.pages.visitor import link_of
+from tests.api.router.pages.visitor import link_of
 from tests.api.yard import code_skill
 
 INPUTS = {"to": "string", "copies": "number?", "urgent": "boolean?", "lines": "object?"}

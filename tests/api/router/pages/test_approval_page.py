@@ -2,7 +2,7 @@
 
 import json
 
-from tests.api.pages.visitor import link_of
+from tests.api.router.pages.visitor import link_of
 from tests.api.yard import code_skill
 
 ANYTHING = code_skill("take", "critical", inputs={"value": {"description": "Anything"}})

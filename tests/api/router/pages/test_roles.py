@@ -3,7 +3,7 @@
 import re
 
 from skillyard_functions.router.pages.site import ROUTES
-from tests.api.pages.visitor import Visitor, link_of
+from tests.api.router.pages.visitor import Visitor, link_of
 from tests.api.yard import ok
 
 SIGNED_IN = [f"{route.method} {route.path}" for route in ROUTES if not route.public]

@@ -4,8 +4,8 @@ import json
 import re
 
 from tests.api.cloud import aws_error
-from tests.api.pages.visitor import Visitor
-from tests.api.taught.stored import damage
+from tests.api.kinds.taught.stored import damage
+from tests.api.router.pages.visitor import Visitor
 from tests.api.yard import ok, refusal
 from tests.mcp_clients import Wire
 from tests.teaching import Teacher, data, named

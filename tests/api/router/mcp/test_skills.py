@@ -3,7 +3,7 @@
 import pytest
 from mcp.extensions.skills.client import SkillsClientExtension
 
-from tests.api.mcp.project import LOGO, RELEASE
+from tests.api.router.mcp.project import LOGO, RELEASE
 from tests.mcp_clients import LATEST, Wire, official
 
 BENT = {

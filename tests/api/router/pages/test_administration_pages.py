@@ -2,7 +2,7 @@
 
 import re
 
-from tests.api.pages.visitor import Visitor
+from tests.api.router.pages.visitor import Visitor
 from tests.api.yard import code_skill, ok
 
 SERVERS = """mcp_servers:

@@ -5,7 +5,7 @@ from base64 import b64decode
 import pytest
 
 from skillyard_core.catalog.search import Index
-from tests.api.mcp.project import FILES, LOGO
+from tests.api.router.mcp.project import FILES, LOGO
 from tests.api.yard import code_skill, ok, refusal
 from tests.formats.projects import skill_md
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from skillyard_functions.router.rest.api import ROUTES as DECLARED
-from tests.api.pages.visitor import Visitor
+from tests.api.router.pages.visitor import Visitor
 from tests.api.yard import ok
 
 CALLERS = {"agent", "runtime", "calling delegate"}

@@ -8,7 +8,7 @@ import jwt
 import pytest
 from jwt.utils import base64url_encode
 
-from tests.api.identity.issuer import CLIENT, RESOURCE, account, answer, bearer, private_key, public_key
+from tests.api.sign_in.issuer import CLIENT, RESOURCE, account, answer, bearer, private_key, public_key
 
 ANA = account("staff")
 ACCEPTED = (200, "")

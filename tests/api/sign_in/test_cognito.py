@@ -12,7 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 from skillyard_core.aws.names import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE, URL_VARIABLE
 from skillyard_core.bootstrap import Platform
 from tests.api.cloud import ENVIRONMENT
-from tests.api.identity.issuer import Member, account
+from tests.api.sign_in.issuer import Member, account
 from tests.api.yard import ok
 
 # The official client follows a server to a loopback issuer only if that server is on loopback too.

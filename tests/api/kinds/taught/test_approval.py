@@ -3,7 +3,7 @@
 import pytest
 
 from tests.api.faults import crash_after, crash_before, each_request, persist, reply_lost
-from tests.api.pages.visitor import Visitor, link_of
+from tests.api.router.pages.visitor import Visitor, link_of
 from tests.api.yard import ok, refusal
 from tests.teaching import WHEN, Teacher, data, named
 

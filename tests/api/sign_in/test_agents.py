@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from tests.api.identity.issuer import RESOURCE, Member, account, answer, bearer
-from tests.api.pages.visitor import Visitor, link_of
+from tests.api.router.pages.visitor import Visitor, link_of
+from tests.api.sign_in.issuer import RESOURCE, Member, account, answer, bearer
 from tests.api.yard import URL, ok, refusal
 from tests.mcp_clients import Wire
 

@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 import httpx
 import pytest
 
-from tests.api.identity.issuer import CLIENT, RESOURCE, Member, account, bearer
-from tests.api.pages.visitor import link_of
+from tests.api.router.pages.visitor import link_of
+from tests.api.sign_in.issuer import CLIENT, RESOURCE, Member, account, bearer
 from tests.api.yard import URL, ok
 
 

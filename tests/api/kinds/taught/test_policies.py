@@ -8,7 +8,7 @@ import pytest
 from skillyard.policies._host import Host
 from skillyard_core.deployment.model import POLICIES_FUNCTION
 from skillyard_functions.events.handler import act
-from tests.api.taught.stored import everything
+from tests.api.kinds.taught.stored import everything
 from tests.api.yard import ok, refusal
 from tests.teaching import Teacher, data, named
 

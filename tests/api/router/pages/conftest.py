@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.pages.visitor import Visitor
+from tests.api.router.pages.visitor import Visitor
 
 
 @pytest.fixture

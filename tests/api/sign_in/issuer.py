@@ -11,7 +11,7 @@ import httpx
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from tests.api.pages.visitor import Visitor
+from tests.api.router.pages.visitor import Visitor
 from tests.api.yard import URL
 from tests.mcp_clients import Wire
 
