@@ -177,7 +177,8 @@ class Pipeline:
     def _admit(self, credential: Credential, name: str, given: object) -> Call:
         """Screens a call. What was read a moment ago can only let a harmless one through; all else reads afresh."""
         target = _target(name, given)
-        if cached := self.access.cached(credential, target):
+        cached = self.access.cached(credential, target)
+        if cached and (cached.entry is None or cached.entry.skill.harmless):
             with suppress(SkillyardError):
                 return self._screen(credential, name, given, cached)
         return self._screen(credential, name, given, self.access.read(credential, target))
@@ -194,7 +195,7 @@ class Pipeline:
 
     def _resolve(self, principal: Principal, name: str, snapshot: Snapshot) -> Entry | None:
         entry = snapshot.entry or self.catalog.caller_skill(principal, name)
-        if entry and snapshot.cached and not entry.skill.harmless:
+        if entry and snapshot.cached and not entry.skill.harmless:  # a caller's own skill, which `_admit` cannot see
             raise Superseded("This skill is judged only on what holds now.")
         if entry and entry.missing_secrets and not snapshot.cached:  # one may have been put into the vault by hand
             return replace(entry, missing_secrets=self.secrets.missing(entry.missing_secrets))
