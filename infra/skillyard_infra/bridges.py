@@ -2,7 +2,7 @@
 
 import math
 
-from aws_cdk import Duration, NestedStack
+from aws_cdk import Duration
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_lambda as lambda_
@@ -18,13 +18,22 @@ from skillyard_infra.access import read_secrets
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.bundling.servers import bridge_archive
 from skillyard_infra.functions import IsolatedFunction, Runtime
+from skillyard_infra.nesting import Nesting
 
 
 class Bridges(Construct):
     """A project without servers gets no resource from this."""
 
     def __init__(
-        self, scope: Construct, id: str, *, project: Project, names: Names, bundles: Bundles, on_aws: bool
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        project: Project,
+        names: Names,
+        bundles: Bundles,
+        nesting: Nesting,
+        on_aws: bool,
     ) -> None:
         super().__init__(scope, id)
         self._servers = servers = project.release.servers
@@ -33,16 +42,17 @@ class Bridges(Construct):
         runtime = Runtime.create(
             self, "Layer", name=f"{names.prefix}bridges", target=project.target, layer=bundles.bridge_layer
         )
-        group = NestedStack(self, "Group", suppress_template_indentation=True) if on_aws else self
         for server in servers:
-            bridge = project.bridges[server.name]
+            bridge, name = project.bridges[server.name], names.bridge_function(server.name)
             IsolatedFunction(
-                group,
+                nesting.place(name, self, "Group"),
                 f"Server-{server.name}",
-                name=names.bridge_function(server.name),
+                name=name,
                 description=f"The bridge to the MCP server {server.name}",
                 runtime=runtime,
-                code=bridge_archive(server, bridge, bundles.machine, bundles.bridge_layer),
+                code=bridge_archive(
+                    server, bridge, bundles.machine, bundles.bridge_layer, warn=bundles.warnings.append
+                ),
                 handler="skillyard_functions.bridge.handler.handle",
                 seconds=_seconds(server),
                 memory_mb=bridge.memory_mb,

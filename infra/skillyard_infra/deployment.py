@@ -15,13 +15,13 @@ from skillyard_core.aws.names import (
     PlatformFunction,
 )
 from skillyard_core.deployment.model import COGNITO, OidcSettings, Settings
-from skillyard_core.project.model import Operations, Project, Target
+from skillyard_core.project.model import Operations, Project
 from skillyard_infra import access, arns
 from skillyard_infra.alarms import Alarms
 from skillyard_infra.api import Api
 from skillyard_infra.approvals import Approvals
 from skillyard_infra.bridges import Bridges
-from skillyard_infra.bundling.bundles import Bundles, release_archive
+from skillyard_infra.bundling.bundles import ENTRY_MODULE, Bundles, release_archive
 from skillyard_infra.bundling.machines import Machine
 from skillyard_infra.cognito import Cognito
 from skillyard_infra.dashboard import Dashboard
@@ -29,6 +29,7 @@ from skillyard_infra.errors import BuildError
 from skillyard_infra.functions import IsolatedFunction, Runtime
 from skillyard_infra.logs import keep_logs
 from skillyard_infra.metrics import Metrics
+from skillyard_infra.nesting import Nesting
 from skillyard_infra.notifications import Notifications
 from skillyard_infra.skills import Skills
 from skillyard_infra.storage import Storage
@@ -47,7 +48,7 @@ class Deployment(Construct):
         keep_logs(self, operations.log_retention_days)
         self._dead_letters: list[sqs.Queue] = []
         self._names = names = Names(settings.name, settings.stage)
-        self._bundles = bundles = Bundles(self._machine(project.target) if on_aws else Machine.host())
+        self._bundles = bundles = Bundles(Machine.of(project.target) if on_aws else Machine.host())
         self._storage = storage = Storage(self, "Storage", tls_only=on_aws, retention_days=settings.retention_days)
         self._runtime = Runtime.create(
             self, "Layer", name=f"{names.prefix}platform", target=project.target, layer=bundles.platform_layer
@@ -55,10 +56,20 @@ class Deployment(Construct):
         self._api = api = Api(self, "Api", names=names, operations=operations)
         self._url = local_url or api.url
 
+        self._nesting = nesting = Nesting(self, on_aws=on_aws)
         self._skills = Skills(
-            self, "Skills", project=project, names=names, storage=storage, bundles=bundles, on_aws=on_aws
+            self,
+            "Skills",
+            project=project,
+            names=names,
+            storage=storage,
+            bundles=bundles,
+            nesting=nesting,
+            on_aws=on_aws,
         )
-        bridges = Bridges(self, "Bridges", project=project, names=names, bundles=bundles, on_aws=on_aws)
+        bridges = Bridges(
+            self, "Bridges", project=project, names=names, bundles=bundles, nesting=nesting, on_aws=on_aws
+        )
         router, workflow = self._router(settings.oidc), self._workflow()
         self.user_pool = self._user_pool(project, router) if on_aws else None
         api.route_to(router)
@@ -74,15 +85,11 @@ class Deployment(Construct):
         release.node.add_dependency(self._skills, bridges, *readers)
         approvals.sweep.node.add_dependency(release)
         self._watch(operations)
+        self._warn()
 
-    def _machine(self, target: Target) -> Machine:
-        machine = Machine.of(target)
-        if not machine.compiler:
-            Annotations.of(self).add_info(
-                f"Python {machine.python} is not installed, so the bundles hold no bytecode and start more slowly. "
-                f"`uv python install {machine.python}` adds it."
-            )
-        return machine
+    def _warn(self) -> None:
+        for warning in filter(None, [self._bundles.machine.missing_compiler, *self._bundles.warnings]):
+            Annotations.of(self).add_warning_v2("skillyard:noBytecode", warning)
 
     def _router(self, oidc: OidcSettings | None) -> lambda_.Function:
         names, storage = self._names, self._storage
@@ -185,7 +192,7 @@ class Deployment(Construct):
             description=description,
             runtime=self._runtime,
             code=self._bundles.platform_code,
-            handler=f"skillyard_functions.{name}.handler.handle",
+            handler=f"{ENTRY_MODULE}.{name}",
             seconds=seconds,
             memory_mb=memory_mb,
             environment={
@@ -212,4 +219,5 @@ class Deployment(Construct):
         """A code skill's function, to grant it more: `bucket.grant_read(yard.skill_function("report"))`."""
         if name not in self._skills.functions:
             raise KeyError(f"No code skill is named {name!r}. There are: {', '.join(sorted(self._skills.functions))}")
+        self._nesting.hand_out(self._names.skill_function(name))
         return self._skills.functions[name]

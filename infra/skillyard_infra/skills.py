@@ -2,7 +2,6 @@
 
 import math
 
-from aws_cdk import NestedStack
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
@@ -16,6 +15,7 @@ from skillyard_core.skills.model import Skill
 from skillyard_infra import quotas
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.functions import IsolatedFunction, Runtime
+from skillyard_infra.nesting import Nesting
 from skillyard_infra.skill_access import SkillAccess
 from skillyard_infra.storage import Storage
 from skillyard_infra.taught_policies import add_policies
@@ -36,12 +36,12 @@ class Skills(Construct):
         names: Names,
         storage: Storage,
         bundles: Bundles,
+        nesting: Nesting,
         on_aws: bool,
     ) -> None:
         super().__init__(scope, id)
-        self._names, self._bundles, self._on_aws = names, bundles, on_aws
+        self._names, self._bundles, self._nesting, self._on_aws = names, bundles, nesting, on_aws
         quotas.check_skills([_group_of(name) if on_aws else 0 for name in project.code], nested=on_aws)
-        self._groups: dict[int, Construct] = {}
         self._access = SkillAccess(names, storage)
         self._environment = {
             _wire.SECRET_PREFIX_VARIABLE: names.skill_secrets,
@@ -58,10 +58,11 @@ class Skills(Construct):
         add_policies(self, project, names, bundles, self._runtime, self._access, self._environment)
 
     def _function(self, skill: Skill, code: Code) -> lambda_.Function:
+        name = self._names.skill_function(skill.name)
         return IsolatedFunction(
-            self._group(skill.name),
+            self._nesting.place(name, self, f"Group{_group_of(skill.name)}"),
             f"Skill-{skill.name}",  # the CDK gives ids such as `Default` a meaning of their own
-            name=self._names.skill_function(skill.name),
+            name=name,
             description=f"The skill {skill.name}",
             runtime=self._runtime,
             code=self._bundles.skill(skill, code),
@@ -72,14 +73,6 @@ class Skills(Construct):
             may=self._access.of(skill, code),
             vpc=code.vpc if self._on_aws else None,
         ).function
-
-    def _group(self, name: str) -> Construct:
-        if not self._on_aws:
-            return self
-        number = _group_of(name)
-        if number not in self._groups:
-            self._groups[number] = NestedStack(self, f"Group{number}", suppress_template_indentation=True)
-        return self._groups[number]
 
 
 def _group_of(name: str) -> int:

@@ -11,6 +11,8 @@ from skillyard_core.limits import MAX_APPROVAL_SECONDS
 
 LATE_REPLY_DAYS = 7
 TTL_LAG_DAYS = 7  # DynamoDB takes a few days to delete what has expired
+# It outlives the stack, unless the very deploy that made it fails: then nobody has used it.
+KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
 
 
 class Storage(Construct):
@@ -36,7 +38,7 @@ class Storage(Construct):
             encryption=s3.BucketEncryption.S3_MANAGED,
             enforce_ssl=tls_only,
             lifecycle_rules=self._expiry(),
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=KEPT,
         )
 
     @property
@@ -68,7 +70,7 @@ class Storage(Construct):
                 point_in_time_recovery_enabled=True
             ),
             stream=stream,
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=KEPT,
         )
 
 

@@ -30,7 +30,7 @@ class Deployment:
         self._key = json.loads(issued.reply["body"])["key"]
 
     def function(self, name):
-        return Function(f"skillyard_functions.{name}.handler.handle", self._platform, ENVIRONMENT, self.cloud)
+        return Function(f"skillyard_entry.{name}", self._platform, ENVIRONMENT, self.cloud)
 
     def call(self, function, tool, arguments=INPUT):
         """One `tools/call`, which must succeed. The router and its peers are sent the same event."""

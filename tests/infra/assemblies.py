@@ -44,6 +44,25 @@ class Assembly:
         return only
 
     @property
+    def warnings(self):
+        notes = [each for path in self.folder.glob("*.metadata.json") for each in json.loads(path.read_text()).values()]
+        return [note["data"] for each in notes for note in each if note["type"] == "aws:cdk:warning"]
+
+    def nested_turns(self):
+        """How many functions each nested stack holds, and the nested stacks that end before it begins."""
+        stacks = {each["Id"]: each for each in self.all("AWS::CloudFormation::Stack")}
+
+        def before(id):
+            direct = stacks.keys() & set(stacks[id].get("DependsOn", ()))
+            return direct.union(*map(before, direct))
+
+        def size(stack):
+            group = re.search(r"(SkillsGroup\d|BridgesGroup)", stack["Id"])[1]
+            return sum(group in function["Template"] for function in self.functions.values())
+
+        return {id: (size(stack), before(id)) for id, stack in stacks.items()}
+
+    @property
     def functions(self):
         return {each["FunctionName"]: each for each in self.all("AWS::Lambda::Function")}
 

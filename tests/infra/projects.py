@@ -72,10 +72,11 @@ def write_skill(root, name, handler=ECHO, **fields):
     return write(root / "skills" / name, {"skill.json": json.dumps(manifest | fields), "handler.py": handler})
 
 
-def require_wheel(folder, source="loudly = str.upper\n", tag="py3-none-any"):
+def require_wheel(folder, source="loudly = str.upper\n", tag="py3-none-any", more=None):
     """Gives a skill the requirement `shout`, from a wheel in its own folder, so that no index is asked."""
     files = {
         "shout.py": source,
+        **(more or {}),
         "shout-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: shout\nVersion: 1.0\n",
         "shout-1.0.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }

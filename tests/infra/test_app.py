@@ -89,6 +89,23 @@ def test_the_construct_joins_somebody_elses_stack_and_takes_their_grants(their_s
         yard.skill_function("plian")
 
 
+@pytest.mark.parametrize(("first", "second"), [("plain", "greedy"), ("greedy", "plain")])
+def test_an_app_may_tie_two_skills_in_either_order(their_stack, example, tmp_path, monkeypatch, first, second):
+    from cfnlint import ManualArgs, lint
+
+    monkeypatch.setattr("skillyard_infra.nesting.FUNCTIONS_AT_ONCE", 1)
+    stack = their_stack()
+    yard = skillyard_infra.Skillyard(stack, "Agents", project=example)
+    yard.skill_function(second).add_environment("PEER", yard.skill_function(first).role.role_arn)
+    stack.node.root.synth()
+
+    template = (tmp_path / "out/Theirs.template.json").read_text()
+    assert "DependsOn" in template
+    assert [
+        match for match in lint(template, config=ManualArgs(regions=["us-east-1"])) if match.rule.id == "E3004"
+    ] == []
+
+
 @pytest.mark.parametrize("account", ["999999999999", None])
 def test_a_stage_with_an_account_joins_no_stack_that_may_be_elsewhere(their_stack, example, account):
     with pytest.raises(SystemExit, match="The stage prod belongs in the account 111122223333"):

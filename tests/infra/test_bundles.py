@@ -10,9 +10,10 @@ import pytest
 
 import skillyard_functions
 from skillyard_infra.bundling.archives import cached, files_under, trim_cache
-from skillyard_infra.bundling.bundles import LAMBDA_BYTES, Bundles
+from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.bundling.machines import Machine
 from skillyard_infra.bundling.servers import bridge_archive
+from skillyard_infra.bundling.sizes import LAMBDA_BYTES
 from skillyard_infra.errors import BuildError
 from tests.infra.projects import load, require_wheel, write, write_skill
 
@@ -59,17 +60,36 @@ def test_the_platform_layer_leaves_out_the_services_that_it_never_calls(aws):
     assert "ec2" not in folders
 
 
-def test_the_functions_bundle_holds_every_file_of_their_package(aws):
+def test_the_platform_layer_holds_every_file_of_the_functions(aws):
     files = files_under(Path(skillyard_functions.__file__).parent)
-    expected = {f"skillyard_functions/{name}" for name in files if "__pycache__" not in name}
-    assert members(aws.zips(aws.function("router"))[0]) >= expected
+    expected = {f"python/skillyard_functions/{name}" for name in files if "__pycache__" not in name}
+    assert members(aws.zips(aws.function("router"))[1]) >= expected
 
 
 def test_bytecode_needs_no_date_to_be_trusted(local):
-    for path in local.zips(local.function("router")):
+    for path in (local.zips(local.function("router"))[1], *local.zips(local.function("skill_greeter"))):
         with zipfile.ZipFile(path) as archive:
             flags = {archive.read(name)[PYC_FLAGS] for name in archive.namelist() if name.endswith(".pyc")}
         assert flags == {UNCHECKED_HASH}
+
+
+def test_a_deploy_without_the_targets_python_is_warned_of_slow_starts(tmp_path, synthesized, monkeypatch):
+    monkeypatch.setattr("skillyard_infra.bundling.machines._find_python", lambda _: None)
+    monkeypatch.setattr("skillyard_infra.bundling.machines.HOST_PYTHON", "3.0")
+    write_skill(tmp_path, "plain")
+    [warning] = synthesized(load(tmp_path)).warnings
+    assert "twice as long. Run `uv python install 3.13`" in warning
+
+
+@pytest.mark.parametrize("script", ["echo broken >&2; exit 1", "kill -KILL $$"])
+def test_a_compiler_that_fails_leaves_no_slow_bundle_in_the_cache(tmp_path, monkeypatch, script):
+    require_wheel(write_skill(tmp_path, "loud"), f"place = {str(tmp_path)!r}\n")
+    (write(tmp_path, {"python": f"#!/bin/sh\n{script}\n"}) / "python").chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setattr(Machine, "compiler", str(tmp_path / "python"))
+        with pytest.raises(BuildError, match="could not compile"):
+            bundle(tmp_path)
+    assert any(name.endswith(".pyc") for name in bundle(tmp_path).names())
 
 
 def test_a_bundle_is_the_same_wherever_and_whenever_it_is_built(tmp_path, monkeypatch):
@@ -137,10 +157,35 @@ def test_a_server_that_fits_only_without_bytecode_is_built_without(tmp_path):
 
     def built(room):
         layer = SimpleNamespace(unzipped_bytes=LAMBDA_BYTES - room)
-        return bridge_archive(project.release.servers[0], project.bridges["own"], Machine.host(), layer)
+        return bridge_archive(project.release.servers[0], project.bridges["own"], Machine.host(), layer, warn=print)
 
     whole = built(LAMBDA_BYTES)
     lean = built(whole.unzipped_bytes - 1)
     assert [any(name.endswith(".pyc") for name in each.names()) for each in (whole, lean)] == [True, False]
     with pytest.raises(BuildError, match="Host it elsewhere"):
         built(lean.unzipped_bytes - 1)
+
+
+def test_a_large_skill_loses_its_packages_tests_and_then_their_bytecode_before_it_is_refused(tmp_path):
+    folder = write(write_skill(tmp_path, "loud"), {"data/tests/own.txt": "kept"})
+    needed = ["big/__init__.py", "big/testing.py", "big/test/client.py", "big/core/tests/_types.py"]
+    require_wheel(folder, more=dict.fromkeys([*needed, "big/core/tests/test_it.py"], "value = 1\n"))
+    project = load(tmp_path)
+    own = set(project.code["loud"].files)
+
+    def built(room):
+        bundles = Bundles(Machine.host())
+        bundles.skill_layer = SimpleNamespace(unzipped_bytes=LAMBDA_BYTES - room)
+        archive = bundles.skill(project.release.skills[0], project.code["loud"])
+        names = archive.names()
+        assert names >= {*needed, *own}
+        has = ["big/core/tests/test_it.py" in names, any(name.endswith(".pyc") for name in names)]
+        return archive.unzipped_bytes, [*has, ["loud fits Lambda only without" in each for each in bundles.warnings]]
+
+    room = LAMBDA_BYTES
+    for expected in ([True, True, []], [False, True, []], [False, False, [True]]):
+        size, found = built(room)
+        assert found == expected
+        room = size - 1
+    with pytest.raises(BuildError, match="Drop a requirement"):
+        built(room)

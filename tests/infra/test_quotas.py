@@ -1,12 +1,13 @@
 """Large projects fit AWS's quotas, and larger ones are refused before anything is deployed."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
 from skillyard_infra.errors import BuildError
-from tests.infra.projects import load, write_skill
+from tests.infra.projects import load, write, write_skill
 
 SKILLS = 400
 
@@ -43,6 +44,20 @@ def test_400_skills_fit_iam(large):
     assert len(large.all("AWS::IAM::Role")) <= 1000
     assert large.all("AWS::IAM::ManagedPolicy") == []
     assert max(policy_size(large, function) for function in large.functions.values()) <= 10_240
+
+
+def test_large_nested_stacks_deploy_one_after_another(large):
+    assert sorted(len(before) for _, before in large.nested_turns().values()) == list(range(8))
+
+
+def test_small_nested_stacks_deploy_together_up_to_ten_functions_and_bridges_count(tmp_path, synthesized):
+    servers = "".join(f"  - {{name: s{n}, url: 'https://s{n}.example.com/mcp', action_risk: none}}\n" for n in range(6))
+    write_skill(write(tmp_path, {"config/skills.yaml": f"mcp_servers:\n{servers}"}), "plain")
+    turns = Counter()
+    for size, before in synthesized(with_copies(load(tmp_path), "plain", 11)).nested_turns().values():
+        turns[len(before)] += size
+    assert (len(turns), turns.total()) == (2, 18)
+    assert max(turns.values()) <= 10
 
 
 def test_adding_skills_neither_moves_nor_changes_another(aws, large):

@@ -80,5 +80,5 @@ zoneinfo.ZoneInfo("Europe/Paris")
 assert importlib.import_module("skillyard_core.catalog.words").stem("running") == "run"
 importlib.import_module("jwt").get_algorithm_by_name("RS256")
 """
-    environment = {**credentials, "PYTHONPATH": ":".join(map(str, path)), "PYTHONTZPATH": ""}
-    subprocess.run([sys.executable, "-S", "-B", "-c", script], cwd=path[0], env=environment, check=True)
+    environment = {**credentials, "PYTHONPATH": str(path[1]), "PYTHONTZPATH": ""}
+    subprocess.run([sys.executable, "-S", "-B", "-c", script], cwd=path[1], env=environment, check=True)

@@ -22,7 +22,8 @@ def test_there_is_a_user_pool_only_where_the_settings_ask_for_one(aws, local, op
 def test_nobody_signs_up_by_themselves_and_the_pool_outlives_the_stack(operated):
     pool = operated.one("AWS::Cognito::UserPool")
     assert pool["AdminCreateUserConfig"]["AllowAdminCreateUserOnly"] is True
-    assert (pool["MfaConfiguration"], pool["UserPoolTier"], pool["DeletionPolicy"]) == ("ON", "ESSENTIALS", "Retain")
+    assert (pool["MfaConfiguration"], pool["UserPoolTier"]) == ("ON", "ESSENTIALS")
+    assert (pool["DeletionPolicy"], pool["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Retain")
     assert pool["UserAttributeUpdateSettings"] == {"AttributesRequireVerificationBeforeUpdate": ["email"]}
     assert sorted(each["GroupName"] for each in operated.all("AWS::Cognito::UserPoolGroup")) == ["leads", "staff"]
 

@@ -29,8 +29,10 @@ def test_the_id_of_the_api_never_changes_because_its_url_would(aws):
 
 def test_the_data_and_nothing_else_outlives_the_stack(aws):
     data = {each["Id"] for each in [*aws.all(TABLE), aws.one("AWS::S3::Bucket")]}
-    for policy in ("DeletionPolicy", "UpdateReplacePolicy"):
-        assert {id for id, each in aws.resources.items() if each.get(policy) == "Retain"} == data
+    # Except after a first deploy that failed, which would otherwise leave empty tables behind at every try.
+    for policy, kept in {"DeletionPolicy": "RetainExceptOnCreate", "UpdateReplacePolicy": "Retain"}.items():
+        policies = {id: each[policy] for id, each in aws.resources.items() if each.get(policy, "Delete") != "Delete"}
+        assert policies == dict.fromkeys(data, kept)
 
 
 def test_what_is_retained_has_no_fixed_name_to_block_the_next_deploy(aws):
@@ -88,7 +90,7 @@ def test_the_router_ends_before_the_gateway_gives_up(aws):
 @pytest.mark.parametrize("name", ["router", "registrar", "workflow", "events"])
 def test_a_platform_function_is_told_where_everything_is(aws, name):
     function = aws.function(name)
-    assert function["Handler"] == f"skillyard_functions.{name}.handler.handle"
+    assert function["Handler"] == f"skillyard_entry.{name}"
     assert function["Environment"]["Variables"].items() >= {
         (names.NAME_VARIABLE, "acme"),
         (names.STAGE_VARIABLE, "default"),

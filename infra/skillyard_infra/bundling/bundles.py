@@ -18,6 +18,7 @@ from skillyard_core.skills.model import Skill
 from skillyard_infra.bundling import packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint, trim_cache
 from skillyard_infra.bundling.machines import Machine
+from skillyard_infra.bundling.sizes import LAMBDA_BYTES, fitted
 from skillyard_infra.errors import BuildError
 
 CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
@@ -36,7 +37,8 @@ PLATFORM_REQUIREMENTS = (
 )
 # The platform layer has a client for these alone.
 PLATFORM_SERVICES = ("dynamodb", "events", "lambda", "s3", "secretsmanager", "sns", "sqs", "stepfunctions", "sts")
-LAMBDA_BYTES = 250 * MIB  # a function and its layers, unzipped
+PLATFORM_PACKAGES = ("skillyard", "skillyard_core", "skillyard_functions")
+ENTRY_MODULE = "skillyard_entry"
 
 # Where a zip's Python packages lie, and where Lambda puts them.
 LAYER = ("python", "/opt/python")
@@ -44,10 +46,14 @@ FUNCTION = ("", "/var/task")
 
 
 class Bundles:
-    """The archives of one synthesis. Each is built only if the cache lacks it."""
+    """The archives of one synthesis. Each is built only if the cache lacks it.
+
+    Every function runs Skillyard's code from its layer alone; `entry.py` says why.
+    """
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self.warnings: list[str] = []
         trim_cache()
 
     @property
@@ -56,27 +62,36 @@ class Bundles:
 
     @cached_property
     def skill_layer(self) -> Archive:
-        return self._own(["skillyard"], LAYER, base=self._pinned(SKILL_REQUIREMENTS, services=None))
+        return self._layer(_package_files("skillyard"), base=self._pinned(SKILL_REQUIREMENTS, services=None))
 
     @cached_property
     def platform_layer(self) -> Archive:
         base = self._pinned(PLATFORM_REQUIREMENTS, services=PLATFORM_SERVICES)
-        return self._own(["skillyard", "skillyard_core"], LAYER, base=base)
+        entry = {f"{ENTRY_MODULE}.py": Path(__file__).with_name("entry.py")}
+        return self._layer(_package_files(*PLATFORM_PACKAGES) | entry, base=base)
 
     @cached_property
     def bridge_layer(self) -> Archive:
         base = self._pinned(BRIDGE_REQUIREMENTS, services=["secretsmanager"])
-        return self._own(["skillyard", "skillyard_core", "skillyard_functions"], LAYER, base=base)
+        return self._layer(_package_files(*PLATFORM_PACKAGES), base=base)
 
     @cached_property
     def platform_code(self) -> Archive:
-        return self._own(["skillyard_functions"], FUNCTION)
+        """A spare copy, which runs only while an upgrade or a rollback pairs it with the settings of release 0.1.0.
+
+        Those start a function from its code, so the code must bring all of its own release.
+        """
+        files = _package_files(*PLATFORM_PACKAGES)
+        return cached(fingerprint(files), lambda _: files)
 
     def skill(self, skill: Skill, code: Code) -> Archive:
         files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill)}
         base = self._required(skill, code) if code.requirements else None
         if base and (clashes := sorted(base.names() & files.keys())):
             raise BuildError(f"{skill.source}: a requirement also installs {', '.join(clashes)}. Rename your file.")
+        if base:
+            owner = f"{skill.source}: {skill.name}"
+            base = fitted(base, files, self.skill_layer, owner=owner, warn=self.warnings.append)
         archive = cached(fingerprint(files), lambda _: files, base=base)
         size = archive.unzipped_bytes + self.skill_layer.unzipped_bytes
         if size > LAMBDA_BYTES:
@@ -115,18 +130,16 @@ class Bundles:
         listed = fingerprint({str(index): path for index, path in enumerate(requirements)})
         return cached([wheels, listed, self._machine.fingerprint], build)
 
-    def _own(self, names: Sequence[str], place: tuple[str, str], *, base: Archive | None = None) -> Archive:
-        sources = {name: path for package in names for name, path in _package_files(package).items()}
-
+    def _layer(self, sources: dict[str, Path], *, base: Archive) -> Archive:
         def build(work: Path) -> Files:
-            folder = work / place[0]
+            folder = work / LAYER[0]
             for name, path in sources.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, folder / name)
-            packages.compile_bytecode(folder, self._machine, mounted_at=place[1])
+            packages.compile_bytecode(folder, self._machine, mounted_at=LAYER[1])
             return files_under(work)
 
-        return cached([fingerprint(sources), place, self._machine.fingerprint], build, base=base)
+        return cached([fingerprint(sources), LAYER, self._machine.fingerprint], build, base=base)
 
 
 def release_archive(project: Project) -> Archive:
@@ -153,7 +166,11 @@ def _describe(skill: Skill) -> bytes:
     return json.dumps(bundle).encode()
 
 
-def _package_files(package: str) -> dict[str, Path]:
+def _package_files(*names: str) -> dict[str, Path]:
+    return {name: path for package in names for name, path in _files_of(package).items()}
+
+
+def _files_of(package: str) -> dict[str, Path]:
     """An installed package's files, whether it came from a wheel or is a checkout."""
     spec = find_spec(package)
     if spec is None or spec.origin is None:

@@ -36,6 +36,16 @@ class Machine:
         return sys.executable if self.python == HOST_PYTHON else _find_python(self.python)
 
     @property
+    def missing_compiler(self) -> str | None:
+        """What to tell someone who deploys from here, if no interpreter is installed."""
+        if self.compiler:
+            return None
+        return (
+            f"Python {self.python} is not installed here, so the bundles hold no bytecode, and every cold start takes "
+            f"about twice as long. Run `uv python install {self.python}`, and deploy again."
+        )
+
+    @property
     def fingerprint(self) -> list[object]:
         """All that makes this machine's bundles differ from another's."""
         system = self.platform or [sysconfig.get_platform(), platform.libc_ver()]

@@ -43,10 +43,16 @@ def trim_botocore(folder: Path, services: Collection[str] | None) -> None:
 
 def compile_bytecode(folder: Path, machine: Machine, *, mounted_at: str) -> None:
     """Lambda's code is read-only and its dates are reset, so only unchecked bytecode spares each cold start."""
-    if machine.compiler:
-        command = [machine.compiler, "-I", "-m", "compileall", "-qq", "-f", "--invalidation-mode", "unchecked-hash"]
-        # Packages ship templates and samples that are not valid Python; those simply stay uncompiled.
-        subprocess.run([*command, "-s", str(folder), "-p", mounted_at, str(folder)], capture_output=True, check=False)
+    if machine.compiler is None:
+        return
+    command = [machine.compiler, "-I", "-m", "compileall", "-qq", "-f", "--invalidation-mode", "unchecked-hash"]
+    command += ["-s", str(folder), "-p", mounted_at, str(folder)]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    # It exits with 1 over templates and samples that are not valid Python; those simply stay uncompiled.
+    if result.returncode and (result.returncode != 1 or not any(folder.rglob("*.pyc"))):
+        raise BuildError(
+            f"{machine.compiler} could not compile the bundles' bytecode.\n{result.stderr.strip()}".strip()
+        )
 
 
 def _keep_services(data: Path, services: Collection[str]) -> None:

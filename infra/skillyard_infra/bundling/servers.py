@@ -3,8 +3,8 @@
 import json
 import re
 import zipfile
+from collections.abc import Callable
 from configparser import ConfigParser
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from skillyard_core.kinds.mcp.model import Bridge, Launch, Server
@@ -12,26 +12,17 @@ from skillyard_core.kinds.mcp.wire import BUNDLE_FILE, PROJECT_FOLDER, VENDOR_FO
 from skillyard_core.limits import MIB
 from skillyard_infra.bundling import npm, packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint
-from skillyard_infra.bundling.bundles import FUNCTION, LAMBDA_BYTES
+from skillyard_infra.bundling.bundles import FUNCTION
 from skillyard_infra.bundling.machines import Machine
+from skillyard_infra.bundling.sizes import LAMBDA_BYTES, fitted
 from skillyard_infra.errors import BuildError
 
 
-def bridge_archive(server: Server, bridge: Bridge, machine: Machine, layer: Archive) -> Archive:
-    owner = f"{server.source}: the server {server.name}"
-    for bytecode in (True, False):  # a slow start is better than none
-        archive = _archive(server, bridge, machine, owner, bytecode=bytecode)
-        if (size := archive.unzipped_bytes + layer.unzipped_bytes) <= LAMBDA_BYTES:
-            return archive
-    raise BuildError(
-        f"{owner} is {size / MIB:.0f} MiB with all that it needs, and Lambda takes {LAMBDA_BYTES // MIB}. "
-        "Host it elsewhere, and give its url."
-    )
-
-
-def _archive(server: Server, bridge: Bridge, machine: Machine, owner: str, *, bytecode: bool) -> Archive:
-    launch = bridge.launch
-    vendor = partial(_python, bytecode=bytecode) if launch and launch.language == "python" else _node
+def bridge_archive(
+    server: Server, bridge: Bridge, machine: Machine, layer: Archive, *, warn: Callable[[str], None]
+) -> Archive:
+    owner, launch = f"{server.source}: the server {server.name}", bridge.launch
+    vendor = _python if launch and launch.language == "python" else _node
     base, program = vendor(launch, machine, owner) if launch else (None, None)
     bundle = Bundle(
         name=server.name,
@@ -44,10 +35,18 @@ def _archive(server: Server, bridge: Bridge, machine: Machine, owner: str, *, by
     )
     own = {f"{PROJECT_FOLDER}/{name}": path for name, path in launch.files.items()} if launch else {}
     files: Files = {**own, BUNDLE_FILE: json.dumps(bundle).encode()}
-    return cached(fingerprint(files), lambda _: files, base=base)
+    archive = cached(
+        fingerprint(files), lambda _: files, base=base and fitted(base, files, layer, owner=owner, warn=warn)
+    )
+    if (size := archive.unzipped_bytes + layer.unzipped_bytes) > LAMBDA_BYTES:
+        raise BuildError(
+            f"{owner} is {size / MIB:.0f} MiB with all that it needs, and Lambda takes {LAMBDA_BYTES // MIB}. "
+            "Host it elsewhere, and give its url."
+        )
+    return archive
 
 
-def _python(launch: Launch, machine: Machine, owner: str, *, bytecode: bool) -> tuple[Archive | None, Program]:
+def _python(launch: Launch, machine: Machine, owner: str) -> tuple[Archive | None, Program]:
     listing = launch.files[launch.requirements] if launch.requirements else None
     wheels = {name: path for name, path in launch.files.items() if name.endswith(".whl")}
 
@@ -55,12 +54,11 @@ def _python(launch: Launch, machine: Machine, owner: str, *, bytecode: bool) -> 
         folder = work / VENDOR_FOLDER
         arguments = [f"--requirement={listing.absolute()}"] if listing else list(launch.packages)
         packages.install(arguments, folder, machine, owner=owner, cwd=listing.parent if listing else None)
-        if bytecode:
-            packages.compile_bytecode(folder, machine, mounted_at=f"{FUNCTION[1]}/{VENDOR_FOLDER}")
+        packages.compile_bytecode(folder, machine, mounted_at=f"{FUNCTION[1]}/{VENDOR_FOLDER}")
         return files_under(work)
 
     needs = [launch.packages, fingerprint(wheels), _requirements(listing)]
-    recipe = ["python server", needs, machine.fingerprint, bytecode]
+    recipe = ["python server", needs, machine.fingerprint]
     if launch.script:
         program = Program(kind="python-script", target=f"{PROJECT_FOLDER}/{launch.script}")
         return cached(recipe, build) if listing else None, program

@@ -1,0 +1,16 @@
+"""Starts the platform's functions from their layer alone. There it is `skillyard_entry`: `skillyard_entry.router`.
+
+A deploy changes a function's settings (handler, layer, environment) in one step and its code in another, and calls
+arrive in between. With the whole release in the layer, and the layer ahead of the code, no call mixes two releases.
+"""
+
+import os
+import sys
+from importlib import import_module
+
+
+def __getattr__(function: str) -> object:
+    if function.startswith("_"):
+        raise AttributeError(function)
+    sys.path.insert(0, os.path.dirname(__file__))  # noqa: PTH120 - pathlib would slow every cold start
+    return import_module(f"skillyard_functions.{function}.handler").handle
