@@ -32,7 +32,7 @@ def fixed_values(resource):
     for index in resource.get("Properties", {}).get("GlobalSecondaryIndexes", ()):
         names += [f"GlobalSecondaryIndexes/{index['IndexName']}/{part}" for part in ("KeySchema", "Projection")]
     paths = ["Type", *(f"Properties/{name}" for name in sorted({*names, *ALSO_FIXED.get(type, ())}))]
-    paths += [policy for policy in ("DeletionPolicy", "UpdateReplacePolicy") if resource.get(policy) == "Retain"]
+    paths += [policy for policy in ("DeletionPolicy", "UpdateReplacePolicy") if "Retain" in resource.get(policy, "")]
     values = {path: resources.value_at(resource, path) for path in paths}
     unset = " ".join(path for path, value in values.items() if value is None)
     return {path: value for path, value in values.items() if value is not None} | ({"unset": unset} if unset else {})

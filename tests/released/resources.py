@@ -55,6 +55,9 @@ def replacements(released, today):
     for id in (id for id in released if id in today):
         fixed = dict.fromkeys(released[id].get("unset", "").split()) | released[id]
         for path, value in fixed.items():
-            if path != "unset" and (now := value_at(today[id], path)) != value:
+            now = value_at(today[id], path)
+            if (path, value, now) == ("DeletionPolicy", "Retain", "RetainExceptOnCreate"):
+                continue  # the two are the same to a resource that exists already
+            if path != "unset" and now != value:
                 found.append(f"{id}: {path} was {value!r}, and is {now!r}")
     return found
