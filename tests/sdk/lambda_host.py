@@ -14,6 +14,13 @@ from skillyard import _wire
 
 PREFIX = "skillyard/test/skills/"
 BUNDLE = {"name": "probe", "digest": "d1", "terms": "t1", "timeout_ms": 20_000, "secrets": [], "permissions": []}
+# The runtime client, in a sandbox that refuses some system calls.
+REFUSING = """
+import os, runpy
+def refuse(*_): raise PermissionError(1, "Operation not permitted")
+for name in {}: setattr(os, name, refuse)
+runpy.run_module("awslambdaric", run_name="__main__")
+"""
 
 
 def invocation(run_id="run_1", **changes):
@@ -31,7 +38,7 @@ def invocation(run_id="run_1", **changes):
 
 
 class Function:
-    def __init__(self, root, *, vault=None, memory_mb=1024, **bundle):
+    def __init__(self, root, *, vault=None, memory_mb=1024, refused=(), **bundle):
         self.vault, self.vault_reads = vault or {}, []
         self.uploads, self.upload_statuses = [], []
         self.events, self.replies = Queue(), Queue()
@@ -51,8 +58,11 @@ class Function:
             _wire.PEOPLE_TABLE_VARIABLE: "people",
         }
         with self._log.open("wb") as log:
-            command = [sys.executable, "-m", "awslambdaric", "skillyard._runtime.handle"]
-            self.process = subprocess.Popen(command, cwd=root, env=environment, stdout=log, stderr=log)
+            start = ["-c", REFUSING.format(list(refused))] if refused else ["-m", "awslambdaric"]
+            command = [sys.executable, *start, "skillyard._runtime.handle"]
+            self.process = subprocess.Popen(
+                command, cwd=root, env=environment, stdout=log, stderr=log, start_new_session=True
+            )
 
     def start(self, seconds_left=60, **changes):
         self.run_id = f"run_{next(self._numbers)}"

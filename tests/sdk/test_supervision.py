@@ -124,6 +124,22 @@ def test_a_busy_worker_ends_with_its_function(deploy):
     assert eventually(lambda: has_ended(function.log()[0]["pid"]))
 
 
+@pytest.mark.parametrize("refused", [["setpgid"], ["setpgid", "setsid"]], ids=" and ".join)
+def test_without_process_groups_calls_work_and_the_workers_family_is_still_ended(deploy, refused):
+    function = deploy(timeout_ms=1000, refused=refused)
+    hang = 'ctx.log.info("started", pids=[os.getpid(), subprocess.Popen(["sleep", "60"]).pid]); time.sleep(60)'
+    assert function.run("return ok(1)")["success"]
+    assert function.run(hang)["code"] == "timeout"
+    assert eventually(lambda: all(map(has_ended, function.log()[0]["pids"])))
+    assert function.run("os._exit(0)")["code"] == "crashed"
+    assert function.run("return ok(os.getppid())")["data"] == function.process.pid
+
+    function.start(input={"source": hang})
+    assert eventually(function.log)
+    function.process.kill()
+    assert eventually(lambda: all(map(has_ended, function.log()[0]["pids"])))
+
+
 def test_a_worker_can_be_a_fresh_interpreter_as_on_macos(tmp_path):
     (tmp_path / "handler.py").write_text("import sys; execute = lambda ctx: {'success': True, 'data': sys.argv[0]}")
     supervisor = Supervisor(str(tmp_path), BUNDLE, 1024, print, fresh_interpreter=True)

@@ -1,4 +1,7 @@
-"""Starts a worker in a process group of its own, and stops it with everything it started."""
+"""Starts a worker in a process group of its own, and stops it with everything it started.
+
+Lambda may refuse to make a process group. The worker then leads a session, or failing that is followed by parentage.
+"""
 
 import fcntl
 import json
@@ -36,6 +39,8 @@ class WorkerProcess:
         theirs = {0: nothing, 1: stdout, 2: stderr, worker.REQUESTS: requests, worker.MESSAGES: messages}
         serve = _serve_afresh if fresh_interpreter else worker.serve
         self.pid = _fork(self._guard, theirs, lambda: serve(root, bundle))
+        with suppress(BrokenPipeError):
+            os.write(self._lifeline, b"%d" % self.pid)
         for descriptor in theirs.values():
             os.close(descriptor)
         for descriptor in (self.requests, self.messages, self.stdout, self.stderr):
@@ -50,12 +55,10 @@ class WorkerProcess:
 
     def kill(self) -> None:
         """The pipes stay open, for its last words."""
-        _signal(-self._guard, signal.SIGSTOP)  # so that nothing forks or is orphaned while the family is listed
-        for pid in (*process_table.family(self._guard), -self._guard):
-            _signal(pid, signal.SIGKILL)
+        _kill_family(self._guard, self.pid, alive=self._status is None)
         if self._status is None:
-            _signal(self.pid, signal.SIGKILL)
             self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        _signal(self._guard, signal.SIGKILL)
         os.waitpid(self._guard, 0)
 
     def close(self) -> None:
@@ -70,7 +73,7 @@ def _fork(group: int, descriptors: dict[int, int], main: Callable[[], None]) -> 
             os.setpgid(pid, group)
         return pid
     try:
-        os.setpgid(0, group)
+        _join(group)
         spare = max(descriptors) + 1
         moved = {number: fcntl.fcntl(source, fcntl.F_DUPFD, spare) for number, source in descriptors.items()}
         for number, source in moved.items():
@@ -83,10 +86,31 @@ def _fork(group: int, descriptors: dict[int, int], main: Callable[[], None]) -> 
         os._exit(1)
 
 
+def _join(group: int) -> None:
+    try:
+        os.setpgid(0, group)
+    except OSError:
+        with suppress(OSError):
+            os.setsid()
+
+
+def _kill_family(guard: int, worker: int, *, alive: bool) -> None:
+    """A group has its leader's id, so neither of these is the supervisor's own. A dead worker's id may be reused."""
+    groups, roots = (guard, worker), {worker} if alive else set()
+    targets = (*roots, *(-group for group in groups))
+    for pid in targets:  # so that nothing forks or is orphaned while the family is listed
+        _signal(pid, signal.SIGSTOP)
+    for pid in (*process_table.family(groups, roots), *targets):
+        _signal(pid, signal.SIGKILL)
+
+
 def _guard() -> None:
-    """Ends the group when the supervisor dies, even if the worker is too busy to notice."""
-    os.read(0, 1)
-    os.killpg(0, signal.SIGKILL)
+    """Ends the worker when the supervisor dies, even if it is too busy to notice. It is sent the worker's id."""
+    sent = b"".join(iter(lambda: os.read(0, 32), b""))
+    if sent:
+        for pid in (*process_table.family([int(sent)], {int(sent)}), -int(sent)):
+            _signal(pid, signal.SIGKILL)
+    _signal(-os.getpid(), signal.SIGKILL)
 
 
 def _serve_afresh(root: str, bundle: _wire.Bundle) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 
@@ -15,11 +15,10 @@ def resident_bytes(pid: int) -> int:
     return int(_ps("-o", "rss=", "-p", str(pid)).strip() or 0) * 1024
 
 
-def family(group: int) -> set[int]:
-    """A process group's members and their descendants, including those that have left the group."""
-    table = list(_processes())
-    found: set[int] = set()
-    while more := {pid for pid, parent, its_group in table if its_group == group or parent in found} - found:
+def family(groups: Collection[int], roots: set[int]) -> set[int]:
+    """The `roots`, the members of the process groups, and all their descendants."""
+    table, found = list(_processes()), set(roots)
+    while more := {pid for pid, parent, group in table if group in groups or parent in found} - found:
         found |= more
     return found
 
