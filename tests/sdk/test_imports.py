@@ -13,6 +13,7 @@ HEAVY = {
     "http",
     "httpx",
     "pydantic",
+    "skillyard._spellings",
     "skillyard_core",
     "ssl",
     "subprocess",

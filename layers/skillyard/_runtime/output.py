@@ -14,24 +14,28 @@ class Output:
         self._redactor = redactor
         self._emit = emit
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-        self._held = ""
+        self._said = self._held = ""
 
     def feed(self, chunk: bytes) -> None:
         self._held += self._decoder.decode(chunk)
         cut = self._held.rfind("\n") + 1
-        if len(self._held) - cut > FIELD_CHARACTERS:
-            self._release(self._redactor.safe_cut(self._held, len(self._held)))
-            return
-        while (safe := self._redactor.safe_cut(self._held, cut)) < cut:
-            cut = self._held.rfind("\n", 0, safe) + 1
-        self._release(cut)
+        if len(self._held) - cut > FIELD_CHARACTERS + self._redactor.reach:
+            self._release(len(self._held) - self._redactor.reach)
+        elif cut:
+            start = self._redactor.unfinished_start(self._said + self._held[:cut]) - len(self._said)
+            self._release(self._held.rfind("\n", 0, max(0, start)) + 1)
 
     def finish(self) -> None:
         self._held += self._decoder.decode(b"", final=True)
         self._release(len(self._held))
 
     def _release(self, cut: int) -> None:
-        text, self._held = self._redactor.text(self._held[:cut]), self._held[cut:]
+        """The end of what was said is kept, since a secret's first few characters may have passed for a word's."""
+        if not cut:
+            return
+        start, whole = len(self._said), self._said + self._held
+        text = self._redactor.part(whole, start, start + cut)
+        self._said, self._held = whole[max(0, start + cut - self._redactor.reach) : start + cut], self._held[cut:]
         for line in text.split("\n"):
             if line.strip():
                 self._emit(line.removesuffix("\r"))
