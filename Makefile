@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINS := infra/skillyard_infra/constraints.txt
 
-.PHONY: setup dev test bench lint pins
+.PHONY: setup dev test proofs bench lint pins
 
 setup: .venv/.ready
 
@@ -16,8 +16,13 @@ dev: setup
 	@exec $(BIN)/skillyard dev
 
 # Three workers keep two cores busy, since the tests of the running stack often wait.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+	$(PYTEST) -m "not proof" $(PYTEST_ARGS)
+
+proofs: setup
+	$(PYTEST) -m proof $(PYTEST_ARGS)
 
 # SECTIONS="cold warm" runs only those.
 bench: setup

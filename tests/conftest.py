@@ -25,10 +25,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # The tests of each share something that is slow to build. They start first, so that the workers end together.
-SHARING = (
-    *("tests/e2e/test_dev.py", "tests/e2e/", "tests/installation/", "tests/deploy/", "tests/infra/"),
-    "tests/released/",
-)
+SHARING = ("tests/e2e/test_dev.py", "tests/e2e/", "tests/deploy/", "tests/infra/", "tests/released/")
 
 
 @pytest.fixture(scope="session", autouse=True)

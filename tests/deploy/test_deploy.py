@@ -12,6 +12,8 @@ from skillyard_core.aws.names import Names
 from skillyard_infra.bundling.machines import HOST_PYTHON
 from tests.e2e.stack import free_port, make_project, run_cli
 
+pytestmark = pytest.mark.proof
+
 # The emulator runs every function on this machine's Python, whatever its runtime says.
 STAGES = f"""
 stages:

@@ -178,6 +178,7 @@ def test_a_pending_approval_its_link_and_the_keys_outlast_a_restart(dev):
     eventually(lambda: "OK" in dev.aws("lambda").get_event_source_mapping(UUID=mapping["UUID"])["LastProcessingResult"])
 
 
+@pytest.mark.proof
 @pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGKILL], ids=lambda how: how.name)
 def test_however_it_is_stopped_it_leaves_no_process_and_loses_no_data(dev, how):
     dev.edit({HANDLER: handler(f"[subprocess.Popen(['sleep', '600']).pid, {how.name!r}]")})
@@ -194,6 +195,7 @@ def test_however_it_is_stopped_it_leaves_no_process_and_loses_no_data(dev, how):
     assert dev.agent.get(f"/v1/runs/{run['id']}").json()["status"] == "succeeded"
 
 
+@pytest.mark.proof
 def test_a_stop_during_a_deploy_and_a_revoked_key_are_mended_by_the_next_start(dev):
     revoked = dev.agent_key
     for key in dev.admin.get("/v1/keys").json()["items"]:

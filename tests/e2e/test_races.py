@@ -10,6 +10,8 @@ from tests.benchmarks.load import mixed_load
 from tests.e2e.stack import eventually
 from tests.teaching import Teacher
 
+pytestmark = pytest.mark.proof
+
 ROUTERS = 24
 
 

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import time
 
+import pytest
+
 from tests.e2e.stack import eventually
 
 
@@ -48,6 +50,7 @@ def test_a_redeploy_during_the_wait_makes_only_that_skills_approval_stale(stack,
     assert tally.read_text() == ""
 
 
+@pytest.mark.proof
 def test_a_skill_of_40_seconds_succeeds_once_though_the_router_is_killed(stack, tally):
     began = time.monotonic()
     reply = stack.agent.post("/v1/skills/tally/runs", json={"input": {"file": str(tally), "seconds": 40}})

@@ -11,6 +11,8 @@ from tests.formats.large import large_project
 from tests.infra.projects import write
 from tests.installation.installations import Installation, copy_working_tree, run, wheel_of
 
+pytestmark = pytest.mark.proof
+
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):

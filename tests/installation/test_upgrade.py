@@ -15,6 +15,8 @@ from tests.installation.installations import PINS, Installation, copy_commit, co
 from tests.stored.test_formats import as_known
 from tests.teaching import Teacher, data
 
+pytestmark = pytest.mark.proof
+
 # Each stored format, and a released commit that writes it. To add a format, add its row.
 RELEASES = [
     (1, "c70eafe"),

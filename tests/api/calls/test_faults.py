@@ -10,7 +10,7 @@ from tests.api.cloud import aws_error
 from tests.api.faults import FAULTS, Crash, each_request, persist
 from tests.api.yard import code_skill, ok, refusal
 
-every_fault = pytest.mark.parametrize("fault", FAULTS)
+every_fault = pytest.mark.parametrize("fault", [pytest.param(fault, marks=pytest.mark.proof) for fault in FAULTS])
 
 
 def executions(yard, name):

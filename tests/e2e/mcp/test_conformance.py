@@ -10,6 +10,8 @@ import yaml
 from tests.e2e.mcp.key_proxy import key_proxy
 from tests.e2e.mcp.npm import node, packages
 
+pytestmark = pytest.mark.proof
+
 MANUAL = Path(__file__).parents[3] / "docs/mcp.md"
 SUITE = "node_modules/@modelcontextprotocol/conformance"
 # The suite runs these too, but does not count them yet.
