@@ -186,7 +186,7 @@ class Platform:
         from skillyard_core.sign_in.service import Sessions
         from skillyard_core.sign_in.store import SessionStore
 
-        return Sessions(SessionStore(self.stores.tables), self.access, self.clock)
+        return Sessions(SessionStore(self.stores.tables), self.access, self.stores.directory, self.clock)
 
     @cached_property
     def single_sign_on(self) -> SingleSignOn:

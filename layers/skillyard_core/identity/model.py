@@ -38,6 +38,7 @@ class Person:
     spaces: tuple[str, ...] = ()
     attributes: dict[str, Any] = field(default_factory=dict)
     disabled: bool = False
+    named_only: bool = False  # a delegate has named them, but no admin has saved them and they have never signed in
     # Keys and sign-ins are bound to this, so neither comes back with a person who is enabled or created again.
     tenure: str = field(default_factory=lambda: secrets.token_hex(8))
     revision: int = 1
@@ -66,8 +67,8 @@ def require_person_id(text: str) -> None:
 def newcomer(reference: str) -> Person:
     """Makes the person whom a delegate names for the first time."""
     if is_person_id(reference):
-        return Person(id=reference, name=reference)
-    return Person(id=f"p_{digest_of(reference)[:20]}", name=reference, identities=(reference,))
+        return Person(id=reference, name=reference, named_only=True)
+    return Person(id=f"p_{digest_of(reference)[:20]}", name=reference, identities=(reference,), named_only=True)
 
 
 @dataclass(frozen=True, kw_only=True)

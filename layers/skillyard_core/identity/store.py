@@ -1,10 +1,14 @@
 """People in their own table, which skills may read; keys, and pointers by identity and role, in the catalog table."""
 
+import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from itertools import chain
 
 from skillyard._wire import PEOPLE_PARTITION
-from skillyard_core.audit.model import Event
+from skillyard_core.audit.model import Actor, Event
 from skillyard_core.audit.store import recording
 from skillyard_core.aws.tables import (
     ABSENT,
@@ -21,13 +25,22 @@ from skillyard_core.aws.tables import (
     put,
 )
 from skillyard_core.errors import Conflict, Superseded
-from skillyard_core.identity.model import Key, Person
+from skillyard_core.identity.model import Key, Person, newcomer
+
+
+class _PersonRecords(Records[Person]):
+    def _decode(self, text: str, blob: str | None) -> Person:
+        """The first release stored no `named_only`. Of its people, those are who look as a delegate left them."""
+        person = super()._decode(text, blob)
+        as_named = replace(newcomer(person.name), tenure=person.tenure)
+        looks_named = replace(person, named_only=True) == as_named
+        return as_named if looks_named and "named_only" not in json.loads(text) else person
 
 
 class Directory:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self.person_records = Records(tables, tables.people, PEOPLE_PARTITION, Person)
+        self.person_records = _PersonRecords(tables, tables.people, PEOPLE_PARTITION, Person)
         self.key_records = Records(tables, tables.catalog, "KEY", Key)
 
     def person(self, id: str) -> Person | None:
@@ -65,6 +78,13 @@ class Directory:
             if taken and own not in refused.writes:
                 raise Conflict(f"Someone else has the identity {taken[0]}.", code="identity_taken") from None
             raise
+
+    def note_sign_in(self, person: Person, now: datetime) -> None:
+        """Someone who signs in is no longer only a delegate's word."""
+        if person.named_only:
+            event = Event.of(Actor(person.id), "person.updated", person.id, now, named_only=False)
+            with suppress(Superseded):  # every other change clears the mark too
+                self.save_person(person, replace(person, named_only=False).succeeding(person), event)
 
     def anyone(self, people: Iterable[str], roles: Iterable[str], besides: str | None) -> bool:
         """Whether one of these people is enabled, or somebody holds one of these roles."""

@@ -77,7 +77,7 @@ class People:
     def _save(self, actor: Actor, id: str, details: Callable[[Person | None], Person]) -> Person:
         def attempt() -> Person:
             before = self._directory.person(id)
-            after = details(before).succeeding(before)
+            after = replace(details(before), named_only=False).succeeding(before)
             action = "person.updated" if before else "person.created"
             event = Event.of(actor, action, id, self._clock.now(), roles=after.roles, disabled=after.disabled)
             self._directory.save_person(before, after, event)

@@ -6,6 +6,7 @@ from skillyard_core.clock import Clock
 from skillyard_core.errors import Forbidden, Unauthenticated
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Credential, hash_token
+from skillyard_core.identity.store import Directory
 from skillyard_core.sign_in.model import SignIn, new_sign_in
 from skillyard_core.sign_in.store import SessionStore
 
@@ -13,9 +14,10 @@ log = logging.getLogger("skillyard.sessions")
 
 
 class Sessions:
-    def __init__(self, store: SessionStore, access: Access, clock: Clock) -> None:
+    def __init__(self, store: SessionStore, access: Access, directory: Directory, clock: Clock) -> None:
         self._store = store
         self._access = access
+        self._directory = directory
         self._clock = clock
 
     def start(self, credential: Credential) -> SignIn:
@@ -23,6 +25,7 @@ class Sessions:
         principal = self._access.identify(credential)
         if not principal.is_personal:
             raise Forbidden("This key belongs to an agent or a delegate. Sign in with your personal key.")
+        self._directory.note_sign_in(principal.decider(), self._clock.now())
         sign_in = new_sign_in(principal, self._clock.now())
         self._store.put(sign_in.session)
         log.info("signed in", extra={"person": principal.person_id, "key_id": principal.key.id})

@@ -57,7 +57,8 @@ class Identities:
             if before is None and not welcome:
                 raise _refusal("Nobody here has your address, and you are in no group that has access.", claims)
             linked = replace(before, identities=(*before.identities, claims.identity)) if before else None
-            return self._save(before, (linked or self._newcomer(claims)).succeeding(before), claims)
+            after = replace(linked or self._newcomer(claims), named_only=False)
+            return self._save(before, after.succeeding(before), claims)
 
         return retry_on_conflict(attempt, self._clock)
 
@@ -74,7 +75,9 @@ class Identities:
                     raise Unauthenticated("This sign-in was revoked. Sign in again.")
             return self._updated(key, attestation) if key else self._issued(id, person, attestation, agent)
 
-        return retry_on_conflict(attempt, self._clock)
+        key = retry_on_conflict(attempt, self._clock)
+        self._directory.note_sign_in(person, self._clock.now())
+        return key
 
     def _owner_of_address(self, claims: Claims) -> Person | None:
         if claims.email is None:
