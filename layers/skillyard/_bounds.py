@@ -12,7 +12,7 @@ _COUNTED = ("success", "data", "error", "code", "truncated")
 
 
 def bound(result: _wire.Result) -> _wire.Result:
-    """The result, cut until its compact JSON fits. Bounding twice changes nothing; other keys pass uncounted."""
+    """Gives the result, cut until its compact JSON fits. Bounding twice changes nothing; other keys pass uncounted."""
     bounded = result.copy()
     if len(result.get("error", "")) > ERROR_CHARACTERS:
         bounded["error"] = result["error"][:ERROR_CHARACTERS]

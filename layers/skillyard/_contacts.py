@@ -27,7 +27,7 @@ class Directory(Protocol):
 
 
 class Contacts:
-    """Read-only. People who are disabled are not in it."""
+    """Looks people up in the directory, and cannot change it. People who are disabled are not in it."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
@@ -83,7 +83,7 @@ def _contact(item: dict[str, Any]) -> Contact | None:
 
 
 def _rank(contact: Contact, words: list[str]) -> int:
-    """3 for a whole field, 2 for whole words, 1 for parts of words, 0 for no match."""
+    """Scores a match: 3 for a whole field, 2 for whole words, 1 for parts of words, 0 for none."""
     fields = [_fold(text) for text in (contact.id, contact.name, *contact.emails, *contact.identities)]
     if " ".join(words) in fields:
         return 3
@@ -94,7 +94,7 @@ def _rank(contact: Contact, words: list[str]) -> int:
 
 
 def _fold(text: str) -> str:
-    """Without case or accents, as people type names."""
+    """Drops case and accents, as people do when they type names."""
     import unicodedata
 
     return "".join(c for c in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(c))

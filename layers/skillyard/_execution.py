@@ -78,7 +78,7 @@ def _failure_of(error: BaseException) -> _wire.Result:
 
 @cache
 def _loop() -> "asyncio.AbstractEventLoop":
-    """One loop for all calls, since a client that a handler keeps between them is tied to its loop."""
+    """Gives the one event loop of all calls, since a client that a handler keeps between them is tied to its loop."""
     import asyncio
     import atexit
 

@@ -13,7 +13,10 @@ FIELD_CHARACTERS = 16_000
 
 
 class Logger:
-    """Called like `logging.Logger`, and keywords become fields: `log.info("sent %d", count, channel=channel)`."""
+    """A skill's log.
+
+    Called like `logging.Logger`, and keywords become fields: `log.info("sent %d", count, channel=channel)`.
+    """
 
     def __init__(self, write: Callable[[str], None], redactor: Redactor, *, skill: str, run_id: str) -> None:
         self._write = write
@@ -36,7 +39,7 @@ class Logger:
         self._log("CRITICAL", message, args, fields)
 
     def exception(self, message: object, /, *args: object, **fields: Any) -> None:
-        """An error, with the traceback of the exception that is being handled."""
+        """Logs an error, with the traceback of the exception that is being handled."""
         self._log("ERROR", message, args, {"exc_info": True, **fields})
 
     def _log(self, level: str, message: object, args: tuple[object, ...], fields: dict[str, Any]) -> None:
@@ -65,7 +68,7 @@ class Logger:
 
 
 def _format(message: object, args: tuple[object, ...]) -> str:
-    """A slip in a log call must not fail a run that has already had its effect."""
+    """Fills in a message, and never raises: a slip in a log call must not fail a run that has had its effect."""
     try:
         text = str(message)
     except Exception:

@@ -6,7 +6,7 @@ from typing import Any, dataclass_transform
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Record:
-    """A subclass's annotations are its fields, and their values the defaults."""
+    """The base of such values. A subclass's annotations are its fields, and their values the defaults."""
 
     def __init__(self, **values: Any) -> None:
         kind = type(self)

@@ -12,7 +12,7 @@ MARK = "[REDACTED]"
 
 
 class Redactor:
-    """Never forgets a secret: a rotated one may still be valid, and still be held by whoever read it."""
+    """Removes each secret that it was told of. It forgets none, since a rotated one may still be valid."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: set[str] = set()

@@ -6,7 +6,7 @@ from skillyard._record import Record
 
 
 class SkillResult(Record):
-    """Make one with `ok` or `fail`. Skillyard sets `code` and `truncated`; a handler cannot."""
+    """A handler's answer. Make one with `ok` or `fail`. Skillyard sets `code` and `truncated`; a handler cannot."""
 
     success: bool
     data: Any = None

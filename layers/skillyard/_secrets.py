@@ -31,7 +31,7 @@ class VaultUnavailableError(Exception):
 
 
 class Vault:
-    """Caches values briefly, and absence never: a secret that was just added applies at once."""
+    """Reads secrets. It caches values briefly and absence never, so a secret that was just added applies at once."""
 
     def __init__(self, prefix: str, client: Any = None, clock: Callable[[], float] = time.time) -> None:
         self._prefix = prefix

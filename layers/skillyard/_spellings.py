@@ -121,7 +121,10 @@ def _unescaped(text: str) -> Iterator[_Reading]:
 
 @lru_cache(maxsize=4096)
 def _unescape(escape: str) -> str:
-    """An escaped byte becomes the character with its number. `_plain` spells a secret that way too."""
+    """Undoes one escape.
+
+    An escaped byte becomes the character with its number. `_plain` spells a secret that way too.
+    """
     if escape[0] == "%":
         return chr(int(escape.lstrip("%u"), 16))
     if escape[0] == "&" and escape[1] != "#":
@@ -140,7 +143,7 @@ def _unescape(escape: str) -> str:
 
 
 def _plain(secret: str) -> set[str]:
-    """A secret that holds what looks like an escape is undone along with the text around it, so that counts too."""
+    """Spells a secret as it may stand in an unescaped text, where what looks like an escape in it is undone too."""
     spelled = {secret, _bytes(secret).decode("latin-1")}
     spelled |= {form.replace(" ", "+") for form in spelled}
     undone = {reading.text for form in spelled for reading in _unescaped(form)}
@@ -176,7 +179,7 @@ def _bytes(secret: str) -> bytes:
 
 
 def _occurrences(form: str, text: str) -> Iterator[Span]:
-    """Enough of them to cover all: of those that overlap one, only the last."""
+    """Finds enough occurrences to cover all: of those that overlap one, only the last."""
     start, size = text.find(form), len(form)
     while start >= 0:
         yield start, start + size

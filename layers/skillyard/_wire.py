@@ -37,7 +37,10 @@ class Persona(TypedDict):
 
 
 class Upload(TypedDict):
-    """A reply that is ready at or after `after` (epoch seconds) is also PUT to `url`: nobody may be listening."""
+    """Where to leave a late reply.
+
+    A reply that is ready at or after `after` (epoch seconds) is also PUT to `url`: nobody may be listening.
+    """
 
     url: str
     after: float
@@ -64,7 +67,10 @@ class Result(TypedDict):
 
 
 class Reply(TypedDict):
-    """`stale` says that the handler never started. It stands outside the result, so no handler can claim it."""
+    """A function's answer.
+
+    `stale` says that the handler never started. It stands outside the result, so no handler can claim it.
+    """
 
     status: Literal["done", "stale"]
     result: NotRequired[Result]

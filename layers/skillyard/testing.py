@@ -38,7 +38,7 @@ def run_skill(
     self_email: str | None = None,
     fakes: Mapping[str, object] | None = None,
 ) -> SkillResult:
-    """The result as an agent would get it: redacted, bounded, and a failure if the handler raises.
+    """Runs a handler, and gives the result as an agent would get it: redacted, bounded, and a failure if it raises.
 
     Name the skill by its folder or by any file in it, such as the test's `__file__`. `fakes` are passed to `execute`
     as keyword arguments. The handler is imported afresh and runs in this process, with its log on standard error.
@@ -71,7 +71,7 @@ def _find_skill(path: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def _as_delivered(given: Mapping[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
-    """As JSON, with the manifest's defaults, and without nulls."""
+    """Gives an input as a deployed handler gets it: as JSON, with the manifest's defaults, and without nulls."""
     inputs = {name.removesuffix("?"): form for name, form in declared.items()}
     if unknown := sorted(given.keys() - inputs.keys()):
         raise ValueError(f"The manifest has no input {unknown[0]!r}, so Skillyard would refuse this call.")
@@ -96,7 +96,10 @@ def _load(fakes: Mapping[str, object]) -> Handler:
 
 @contextmanager
 def _importable(folder: Path) -> Iterator[None]:
-    """Every skill has a module `handler`, so one skill's modules must be gone before the next is imported."""
+    """Lets one skill's modules be imported for a while.
+
+    Every skill has a module `handler`, so one skill's modules must be gone before the next is imported.
+    """
     home = next((above for above in folder.parents if (above / _SHARED).is_dir()), None)
     modules = {path.stem for path in folder.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))}
     own = {_SHARED, *modules} - sys.stdlib_module_names

@@ -35,7 +35,7 @@ def page_of(
     most_read: int | None = None,
     most_bytes: int = _PAGE_BYTES,
 ) -> Page[T]:
-    """A page may be short, or with `most_read` even empty, and still have a next one."""
+    """Cuts off the next page. It may be short, or with `most_read` even empty, and still have a next one."""
     kept: list[T] = []
     size, cursor = 0, None
     for read, item in enumerate(items):

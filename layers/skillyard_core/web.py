@@ -14,7 +14,7 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
 def is_safe_url(url: str) -> bool:
-    """HTTPS, or plain HTTP that stays on the machine, with no password in it."""
+    """Accepts HTTPS, or plain HTTP that stays on the machine, with no password in it."""
     try:
         parts = urlsplit(url)
         if not parts.hostname or "@" in parts.netloc or parts.port == 0 or " " in url or not url.isprintable():
@@ -37,7 +37,10 @@ class Answer:
 
 
 def exchange(system: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Answer:
-    """A POST if there is a body. Nothing is pooled: a connection does not survive a frozen Lambda."""
+    """Sends one request, a POST if there is a body.
+
+    Nothing is pooled: a connection does not survive a frozen Lambda.
+    """
     import urllib3  # `check` needs only the function above
 
     try:

@@ -17,7 +17,7 @@ _PIPE_BYTES = 1024 * 1024
 
 
 class Conversation:
-    """Never blocks for longer than it is told, whatever the worker does."""
+    """Exchanges one call with a worker. It never blocks for longer than it is told, whatever the worker does."""
 
     def __init__(self, process: WorkerProcess, redactor: Redactor, write: Callable[[str], None]) -> None:
         self.result: _wire.Result | None = None

@@ -8,7 +8,7 @@ from skillyard._redaction import Redactor
 
 
 class Output:
-    """Holds back whatever could be the start of a secret, since one may span several writes or lines."""
+    """Logs one stream by lines. It holds back what could start a secret, since one may span writes or lines."""
 
     def __init__(self, redactor: Redactor, emit: Callable[[str], None]) -> None:
         self._redactor = redactor
@@ -30,7 +30,10 @@ class Output:
         self._release(len(self._held))
 
     def _release(self, cut: int) -> None:
-        """The end of what was said is kept, since a secret's first few characters may have passed for a word's."""
+        """Logs what can no longer be part of a secret.
+
+        The end of what was said is kept, since a secret's first few characters may have passed for a word's.
+        """
         if not cut:
             return
         start, whole = len(self._said), self._said + self._held

@@ -24,7 +24,10 @@ _DESCRIPTORS = 4096
 
 
 class WorkerProcess:
-    """`requests`, `messages`, `stdout` and `stderr` are this side's ends of its pipes, and never block."""
+    """A running worker.
+
+    `requests`, `messages`, `stdout` and `stderr` are this side's ends of its pipes, and never block.
+    """
 
     def __init__(self, root: str, bundle: _wire.Bundle, fresh_interpreter: bool) -> None:
         self._status: int | None = None
@@ -47,14 +50,14 @@ class WorkerProcess:
             os.set_blocking(descriptor, False)
 
     def exit_code(self) -> int | None:
-        """None while it runs; negative for a signal."""
+        """How the worker ended: None while it runs, and negative for a signal."""
         if self._status is None:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             self._status = os.waitstatus_to_exitcode(status) if pid else None
         return self._status
 
     def kill(self) -> None:
-        """The pipes stay open, for its last words."""
+        """Stops the worker and all that it started. The pipes stay open, for its last words."""
         _kill_family(self._guard, self.pid, alive=self._status is None)
         if self._status is None:
             self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
@@ -95,7 +98,10 @@ def _join(group: int) -> None:
 
 
 def _kill_family(guard: int, worker: int, *, alive: bool) -> None:
-    """A group has its leader's id, so neither of these is the supervisor's own. A dead worker's id may be reused."""
+    """Kills a worker with all that it started.
+
+    A group has its leader's id, so neither of these is the supervisor's own. A dead worker's id may be reused.
+    """
     groups, roots = (guard, worker), {worker} if alive else set()
     targets = (*roots, *(-group for group in groups))
     for pid in targets:  # so that nothing forks or is orphaned while the family is listed

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 
 def resident_bytes(pid: int) -> int:
-    """0 for a process that has gone."""
+    """Measures the memory in use. A process that has gone counts as 0."""
     if sys.platform == "linux":
         with suppress(OSError, IndexError):
             return int(_proc(pid, "statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")

@@ -21,7 +21,7 @@ MEMORY_SHARE = 0.95
 
 
 class Supervisor:
-    """Has no threads: it forks, and Lambda freezes it between calls."""
+    """Runs calls in a worker, one at a time. It has no threads: it forks, and Lambda freezes it between calls."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Supervisor:
         return Logger(self._write, self._redactor, skill=self.bundle["name"], run_id=run_id)
 
     def run(self, event: _wire.Invocation, latest: float) -> _wire.Result:
-        """`latest` is on the monotonic clock, and binds even if the skill's timeout would allow more."""
+        """Runs one call. `latest` is on the monotonic clock, and binds even if the skill's timeout would allow more."""
         log = self.logger(event["run_id"])
         process, conversation = self._ready_worker()
         conversation.begin(event, log)

@@ -11,7 +11,7 @@ ATTEMPT_SECONDS = 2
 
 
 def upload(reply: _wire.Reply, url: str, ends: float, log: Logger) -> None:
-    """Never raises: the caller may be listening after all."""
+    """Puts the reply at its presigned address. It never raises: the caller may be listening after all."""
     from http.client import HTTPException
     from urllib.request import Request, urlopen
 

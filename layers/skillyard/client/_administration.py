@@ -10,7 +10,7 @@ from skillyard.client._shapes import IssuedKey, Key, Person, Scores, Secret, Ser
 
 class Secrets(Resource):
     def list(self) -> Listing[Secret]:
-        """Those in the vault, and those that something reads. Nothing returns a value."""
+        """Lists the secrets that are in the vault, and those that something reads. Nothing returns a value."""
         return Listing(self._api, "secrets")
 
     def put(self, key: str, value: str) -> Secret:
@@ -50,7 +50,7 @@ class People(Resource):
 
 class Keys(Resource):
     def list(self) -> Listing[Key]:
-        """Those that work."""
+        """Lists the keys that work."""
         return Listing(self._api, "keys")
 
     def create(
@@ -63,7 +63,7 @@ class Keys(Resource):
         roles: Sequence[str] = (),
         expires_at: datetime | None = None,
     ) -> IssuedKey:
-        """The answer is the only one that holds the key itself."""
+        """Issues a key. The answer is the only one that holds the key itself."""
         expiry = expires_at.astimezone().isoformat() if expires_at else None
         body = given(person=person, agent=agent, space=space, delegate=delegate, roles=roles, expires_at=expiry)
         return cast(IssuedKey, self._api.request("POST", "keys", body=body))
@@ -77,7 +77,7 @@ class Autonomy(Resource):
         return cast(Scores, self._api.request("GET", "autonomy"))
 
     def set(self, score: int, *, agent: str | None = None) -> Scores:
-        """Overrides the project's files, and survives deploys."""
+        """Sets a score, which overrides the project's files and survives deploys."""
         return cast(Scores, self._api.request("PUT", "autonomy", body=given(score=score, agent=agent)))
 
     def reset(self, *, agent: str | None = None) -> Scores:
@@ -92,5 +92,5 @@ class Servers(Resource):
         return cast(list[Server], self._api.request("POST", *path)["items"])
 
     def list(self) -> list[Server]:
-        """As each was last seen."""
+        """Lists the servers, each as it was last seen."""
         return cast(list[Server], self._api.request("GET", "servers")["items"])

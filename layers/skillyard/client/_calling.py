@@ -15,18 +15,18 @@ _UNDER_WAY = ("pending_approval", "running")
 
 class Skills(AgentResource):
     def list(self, *, kind: str | None = None) -> Listing[Skill]:
-        """By name. An admin gets every skill, and an agent those that it may use."""
+        """Lists skills by name. An admin gets every skill, and an agent those that it may use."""
         return Listing(self._api, "skills", kind=kind, agent=self._agent)
 
     def search(self, query: str, *, kind: str | None = None) -> Listing[Skill]:
-        """Best first."""
+        """Finds skills for a query, best first."""
         return Listing(self._api, "skills", q=query, kind=kind, agent=self._agent)
 
     def get(self, name: str) -> Skill:
         return cast(Skill, self._api.request("GET", "skills", name, query={"agent": self._agent}))
 
     def versions(self, name: str) -> Listing[Skill]:
-        """Newest first."""
+        """Lists a skill's versions, newest first."""
         return Listing(self._api, "skills", name, "versions")
 
     def enable(self, name: str) -> Skill:
@@ -38,7 +38,7 @@ class Skills(AgentResource):
 
 class Runs(AgentResource):
     def list(self, *, skill: str | None = None, status: str | None = None) -> Listing[Run]:
-        """Newest first."""
+        """Lists runs, newest first."""
         return Listing(self._api, "runs", skill=skill, status=status)
 
     def get(self, id: str) -> Run:
@@ -73,7 +73,7 @@ class Runs(AgentResource):
         return cast(Run, self._api.request("POST", "runs", id, "input", query={"agent": self._agent}, body=body))
 
     def cancel(self, id: str) -> Run:
-        """Only a run that has not started can be cancelled."""
+        """Cancels a run that has not started. One that has cannot be cancelled."""
         return cast(Run, self._api.request("POST", "runs", id, "cancel"))
 
     def _poll(self, id: str, wait: int | None) -> Run:
@@ -81,10 +81,10 @@ class Runs(AgentResource):
 
 
 class Approvals(Resource):
-    """An approval is a part of its run, and has the run's id."""
+    """Shows and decides calls that wait. An approval is a part of its run, and has the run's id."""
 
     def list(self, *, status: str | None = "pending") -> Listing[Run]:
-        """Those that this person may decide. With no status, past ones too."""
+        """Lists the approvals that this person may decide. With no status, past ones too."""
         return Listing(self._api, "approvals", status=status)
 
     def get(self, id: str) -> ReviewedRun:

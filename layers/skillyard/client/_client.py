@@ -14,7 +14,7 @@ from skillyard.client._taught import Taught
 
 
 class Client:
-    """`url` and `key` default to SKILLYARD_URL and SKILLYARD_KEY. Threads may share a client.
+    """Talks to one deployment. `url` and `key` default to SKILLYARD_URL and SKILLYARD_KEY. Threads may share a client.
 
     With an admin's key, `agent` is the agent to call as. With a delegate's, `person` and `space` say whom it acts for.
     """
@@ -54,18 +54,18 @@ class Client:
         return cast(Run, self._api.request("POST", "skills", name, "runs", body=body, headers=headers))
 
     def prompt(self) -> str:
-        """For the agent's system prompt: its always-on skills, and the list of on-demand ones."""
+        """Gives the text for the agent's system prompt: its always-on skills, and the list of on-demand ones."""
         return cast(str, self._api.request("GET", "prompt", query={"agent": self._agent})["text"])
 
     def health(self) -> dict[str, Any]:
-        """Needs no key."""
+        """Asks whether the deployment is up. It needs no key."""
         return cast(dict[str, Any], self._api.request("GET", "health"))
 
     def me(self) -> Me:
         return cast(Me, self._api.request("GET", "me"))
 
     def audit(self) -> Listing[AuditRecord]:
-        """Runs and changes, newest first."""
+        """Lists runs and changes, newest first."""
         return Listing(self._api, "audit")
 
     def close(self) -> None:

@@ -21,7 +21,7 @@ _ITEMS_A_REQUEST = 200
 
 
 class ClientError(Exception):
-    """Raised as it is when a request could not be made, so that nothing was sent."""
+    """The base of the client's errors. It is raised itself when a request could not be made, so nothing was sent."""
 
 
 class Unreachable(ClientError):
@@ -153,7 +153,7 @@ class Page(TypedDict, Generic[T]):
 
 
 class Listing(Generic[T]):
-    """Iterate over it for every item. It asks for nothing until then, and for no page before it is needed."""
+    """A list that comes in pages. Iterate over it for every item; no page is asked for before it is needed."""
 
     def __init__(self, api: Api, *path: str, **query: str | None) -> None:
         self._api, self._path, self._query = api, path, query

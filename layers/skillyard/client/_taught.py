@@ -9,14 +9,14 @@ Json = dict[str, Any]
 
 
 class Taught(AgentResource):
-    """`key` is a scope's. Without a `namespace`, it is in that of the client's agent."""
+    """Administers taught skills. `key` is a scope's. Without a `namespace`, it is in that of the client's agent."""
 
     def scopes(self, *, namespace: str | None = None) -> Listing[Json]:
-        """With neither a namespace nor an agent, those of every namespace."""
+        """Lists scopes. With neither a namespace nor an agent, those of every namespace."""
         return Listing(self._api, "scopes", **self._where(None, namespace))
 
     def skills(self, key: str, *, namespace: str | None = None) -> Listing[Json]:
-        """By name, without their text."""
+        """Lists a scope's skills by name, without their text."""
         return Listing(self._api, "scopes", "skills", **self._where(key, namespace))
 
     def damaged(self, key: str, *, namespace: str | None = None) -> list[str]:
@@ -31,11 +31,11 @@ class Taught(AgentResource):
         return dict(self._api.request("PUT", "scopes", "skills", name, query=self._where(key, namespace), body=body))
 
     def remove(self, key: str, name: str, *, namespace: str | None = None) -> None:
-        """From a read-only scope."""
+        """Removes a skill from a read-only scope."""
         self._api.request("DELETE", "scopes", "skills", name, query=self._where(key, namespace))
 
     def versions(self, key: str, id: str, *, namespace: str | None = None) -> Listing[Json]:
-        """With their text, oldest first."""
+        """Lists a skill's versions with their text, oldest first."""
         return Listing(self._api, "scopes", "export", id=id, **self._where(key, namespace))
 
     def receive(self, skill: Mapping[str, Any], *, namespace: str | None = None) -> Json:

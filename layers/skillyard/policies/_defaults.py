@@ -20,7 +20,7 @@ def space_of(scope: Scope) -> str | None:
 
 
 def default_scopes(caller: Principal) -> list[Scope]:
-    """`personal` for a person, and `channel` for a call from a space."""
+    """Gives the scope `personal` to a person, and `channel` to a call from a space."""
     personal = [personal_scope(caller.person)] if caller.person else []
     return [*personal, channel_scope(caller.space)] if caller.space else personal
 
@@ -45,7 +45,7 @@ def default_approval_request(change: Change) -> Ruling:
 
 
 def default_approval_response(response: Response) -> Ruling:
-    """A personal change is its asker's to decide. A shared one takes another member of its space, or an approver."""
+    """Lets its asker decide a personal change, and another member of its space or an approver a shared one."""
     change, responder = response.change, response.principal
     asker = change.caller.person
     if responder.person is None:

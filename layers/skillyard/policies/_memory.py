@@ -16,7 +16,7 @@ from skillyard.policies._repository import (
 
 
 @dataclass
-class _Shelf:
+class _Stored:
     scope: Scope | None = None
     revision: int = 0
     heads: dict[str, SkillHead] = field(default_factory=dict)
@@ -26,50 +26,54 @@ class _Shelf:
 
 class InMemoryRepository:
     def __init__(self) -> None:
-        self._shelves: dict[tuple[str, str], _Shelf] = {}
+        self._scopes: dict[tuple[str, str], _Stored] = {}
         self._lock = Lock()
 
     def list_scopes(self) -> list[Scope]:
         with self._lock:
-            return [shelf.scope for shelf in self._shelves.values() if shelf.scope]
+            return [stored.scope for stored in self._scopes.values() if stored.scope]
 
     def catalog(self, scope: Scope) -> Catalog:
         with self._lock:
-            shelf = self._shelf(scope)
-            return Catalog(revision=shelf.revision, scope=shelf.scope, heads=tuple(shelf.heads.values()))
+            stored = self._stored(scope)
+            return Catalog(revision=stored.revision, scope=stored.scope, heads=tuple(stored.heads.values()))
 
     def read(self, scope: Scope, versions: Sequence[tuple[str, int]]) -> list[SkillVersion | None]:
         with self._lock:
-            saved = self._shelf(scope).versions
+            saved = self._stored(scope).versions
             return [saved[id][number - 1] if 0 < number <= len(saved.get(id, ())) else None for id, number in versions]
 
     def history(self, scope: Scope, id: str) -> list[VersionSummary]:
         with self._lock:
-            return [version.summary for version in self._shelf(scope).versions.get(id, ())]
+            return [version.summary for version in self._stored(scope).versions.get(id, ())]
 
     def save(self, scope: Scope, head: SkillHead, version: SkillVersion | None, *, expected_revision: int) -> None:
         with self._lock:
-            shelf = self._shelf(scope)
-            saved = shelf.versions.get(head.id, [])
-            if shelf.revision != expected_revision or head.id in shelf.removed or follows(head, version) != len(saved):
+            stored = self._stored(scope)
+            saved = stored.versions.get(head.id, [])
+            if (
+                stored.revision != expected_revision
+                or head.id in stored.removed
+                or follows(head, version) != len(saved)
+            ):
                 raise SkillConflictError
-            shelf.heads[head.id] = head
-            shelf.versions[head.id] = [*saved, version] if version else saved
-            self._written(scope, shelf)
+            stored.heads[head.id] = head
+            stored.versions[head.id] = [*saved, version] if version else saved
+            self._written(scope, stored)
 
     def remove(self, scope: Scope, ids: Sequence[str], *, expected_revision: int) -> None:
         with self._lock:
-            shelf = self._shelf(scope)
-            if shelf.revision != expected_revision or not shelf.heads.keys() >= set(ids):
+            stored = self._stored(scope)
+            if stored.revision != expected_revision or not stored.heads.keys() >= set(ids):
                 raise SkillConflictError
             for id in set(ids):
-                del shelf.heads[id], shelf.versions[id]
-            shelf.removed.update(ids)
-            self._written(scope, shelf)
+                del stored.heads[id], stored.versions[id]
+            stored.removed.update(ids)
+            self._written(scope, stored)
 
-    def _shelf(self, scope: Scope) -> _Shelf:
-        return self._shelves.get((scope.namespace, scope.key), _Shelf())
+    def _stored(self, scope: Scope) -> _Stored:
+        return self._scopes.get((scope.namespace, scope.key), _Stored())
 
-    def _written(self, scope: Scope, shelf: _Shelf) -> None:
-        shelf.scope, shelf.revision = scope, shelf.revision + 1
-        self._shelves[scope.namespace, scope.key] = shelf
+    def _written(self, scope: Scope, stored: _Stored) -> None:
+        stored.scope, stored.revision = scope, stored.revision + 1
+        self._scopes[scope.namespace, scope.key] = stored

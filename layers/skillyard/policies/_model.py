@@ -48,7 +48,7 @@ class Content:
 
     @property
     def checksum(self) -> str:
-        """Of the text alone, and the same as eve's."""
+        """Hashes the text alone, in the same way as eve."""
         fields = {"name": self.name, "description": self.description, "markdown": self.instructions}
         return hashlib.sha256(json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()).hexdigest()
 
@@ -104,7 +104,10 @@ class ChangeEvent:
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
-    """An error refuses the change. A warning is shown to whoever decides, and keeps a first version in draft."""
+    """What a validator found.
+
+    An error refuses the change. A warning is shown to whoever decides, and keeps a first version in draft.
+    """
 
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

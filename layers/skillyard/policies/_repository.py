@@ -41,7 +41,7 @@ class VersionSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class SkillVersion:
-    """It never changes once it is saved."""
+    """One saved text of a skill. It never changes."""
 
     version: int
     description: str
@@ -74,7 +74,10 @@ class Catalog:
 
 
 class SkillRepository(Protocol):
-    """A scope is found by its `namespace` and `key` alone. Each write happens whole or not at all."""
+    """Stores taught skills.
+
+    A scope is found by its `namespace` and `key` alone. Each write happens whole or not at all.
+    """
 
     def list_scopes(self) -> Iterable[Scope]:
         """Every scope that has held skills, in any order."""
@@ -85,7 +88,7 @@ class SkillRepository(Protocol):
         """For each skill id and number, that version; or None if it is missing or damaged."""
 
     def history(self, scope: Scope, id: str) -> Sequence[VersionSummary]:
-        """Oldest first."""
+        """Lists a skill's versions without their text, oldest first."""
 
     def save(self, scope: Scope, head: SkillHead, version: SkillVersion | None, *, expected_revision: int) -> None:
         """Stores the head, with its next version if there is one.

@@ -30,7 +30,7 @@ class RepositoryContract(ABC):
 
     @abstractmethod
     def repository(self) -> SkillRepository:
-        """Called once for each test."""
+        """Makes the repository under test. It is called once for each test."""
 
     def test_an_unknown_scope_is_empty_and_reading_does_not_create_it(self) -> None:
         repository, scope = self.repository(), _scope()

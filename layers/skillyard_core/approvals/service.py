@@ -48,7 +48,7 @@ class Approvals:
         return page_of(runs, paging.limit, lambda run: run.id, keep=keep, most_read=MOST_READ)
 
     def get(self, principal: Principal, id: str) -> Run:
-        """Gives it to those who may decide it, to the person for whom it was asked, and to admins unless personal."""
+        """Gives an approval to its deciders, to the person for whom it was asked, and to admins unless personal."""
         run = self._load(principal, id)
         if not (run.visible_to(principal) or self._concerns(principal, run)):
             raise _no_such_approval()

@@ -56,7 +56,7 @@ class Aws:
 
 
 def _session() -> botocore.session.Session:
-    """AWS checks every request itself. The tests bring a session in which botocore checks them too."""
+    """Makes a session that leaves the checking of requests to AWS. The tests bring one in which botocore checks too."""
     session = botocore.session.get_session()
     session.set_default_client_config(Config(parameter_validation=False))
     return session

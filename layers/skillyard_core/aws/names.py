@@ -16,6 +16,11 @@ CATALOG_TABLE_VARIABLE = "SKILLYARD_CATALOG_TABLE"
 LEDGER_TABLE_VARIABLE = "SKILLYARD_LEDGER_TABLE"
 PEOPLE_TABLE_VARIABLE = "SKILLYARD_PEOPLE_TABLE"
 BUCKET_VARIABLE = "SKILLYARD_BUCKET"
+RETENTION_VARIABLE = "SKILLYARD_RETENTION_DAYS"
+
+# The router's environment, where the deployment has a user pool.
+COGNITO_ISSUER_VARIABLE = "SKILLYARD_COGNITO_ISSUER"
+COGNITO_CLIENT_VARIABLE = "SKILLYARD_COGNITO_CLIENT_ID"
 
 # Every table has the string keys `pk` and `sk`, and expires items by this attribute.
 TTL_ATTRIBUTE = "ttl"
@@ -23,6 +28,7 @@ TTL_ATTRIBUTE = "ttl"
 OWNER_INDEX = "by_owner"
 OPEN_INDEX = "by_open"
 APPROVAL_INDEX = "by_approval"
+ON_CHANGE_ATTRIBUTE = "on_change"  # the stream's filter passes the records that have it
 
 # Folders of the bucket.
 CATALOG_FOLDER = "catalog/"  # skills too large for an item, their files, and the listing
@@ -33,20 +39,13 @@ LATE_FOLDER = "late/"  # replies that slow skills upload; needed only until they
 RELEASE_FILE = "release.json"
 RELEASE_BLOBS = "blobs/"
 
-RETENTION_VARIABLE = "SKILLYARD_RETENTION_DAYS"
-
-
-# The router's environment, where the deployment has a user pool.
-COGNITO_ISSUER_VARIABLE = "SKILLYARD_COGNITO_ISSUER"
-COGNITO_CLIENT_VARIABLE = "SKILLYARD_COGNITO_CLIENT_ID"
-
-
-ON_CHANGE_ATTRIBUTE = "on_change"  # the stream's filter passes the records that have it
-
 
 @dataclass(frozen=True)
 class Names:
-    """Neither `name` nor `stage` can hold `_` or `/`, so one deployment's wildcard never matches another's."""
+    """Derives every name from a deployment's own.
+
+    Neither `name` nor `stage` can hold `_` or `/`, so one deployment's wildcard never matches another's.
+    """
 
     name: str
     stage: str

@@ -23,30 +23,27 @@ from skillyard_core.ids import position_of
 
 T = TypeVar("T")
 
-FORMAT = 1
-
-
 Value = str | int | frozenset[str]
 Item = dict[str, Any]
+
+FORMAT = 1
+# Spreads writes over partitions. An id names its shard, so this number is part of the stored format.
+SHARDS = range(8)
+LOG = "LOG"
 
 _RECORD_BYTES = 32_768  # DynamoDB charges each read by the size of the item
 _ATTEMPTS = 8
 _PASSING = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
 
-# Spreads writes over partitions. An id names its shard, so this number is part of the stored format.
-SHARDS = range(8)
-LOG = "LOG"
-
-
 def encode(value: object, *, compact: bool = False) -> str:
     kind: type = type(value)
-    return _adapter(kind).dump_json(value, exclude_defaults=compact).decode()
+    return adapter(kind).dump_json(value, exclude_defaults=compact).decode()
 
 
 def decode(kind: type[T], text: str | bytes) -> T:
     try:
-        value: T = _adapter(kind).validate_json(text)  # type: ignore[arg-type]
+        value: T = adapter(kind).validate_json(text)  # type: ignore[arg-type]
     except ValidationError as error:
         raise Unavailable(f"A stored {kind.__name__.lower()} is damaged.", code="damaged") from error
     return value
@@ -58,7 +55,8 @@ def require_known(format: int) -> None:
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def adapter(kind: type) -> TypeAdapter[Any]:
+    """Gives the reader and writer of a type. Each is made once, since making it is slow."""
     return TypeAdapter(kind)
 
 
@@ -127,7 +125,7 @@ class Refused(Superseded):
 
 
 class Tables:
-    """The deployment's three tables."""
+    """Reads and writes the deployment's three tables."""
 
     def __init__(
         self, aws: Aws, clock: Clock, *, catalog: str, ledger: str, people: str, retention_days: int | None = None
@@ -176,7 +174,10 @@ class Tables:
         descending: bool = False,
         page_size: int | None = None,
     ) -> Iterator[Item]:
-        """Reads a page only when the one before is used up. `after` is a sort key, in the order of reading."""
+        """Yields a partition's items.
+
+        Reads a page only when the one before is used up. `after` is a sort key, in the order of reading.
+        """
         if not _is_key(partition) or (after and not _is_key(after)):
             return
         condition = Expression(f"#{index or 'pk'} = :partition", {":partition": partition})

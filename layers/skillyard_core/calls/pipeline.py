@@ -41,7 +41,7 @@ log = logging.getLogger("skillyard.calls")
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
-    """A refusal raises, and leaves no run. A skill's own failure is a finished run."""
+    """Takes calls through their steps. A refusal raises, and leaves no run. A skill's own failure is a finished run."""
 
     kinds: Sequence[SkillKind]
     access: Access

@@ -20,7 +20,10 @@ _Move = tuple[Head | None, Head]
 
 
 class Registry:
-    """Every step can be repeated, so a deploy that failed half way is mended by its rollback or by the next."""
+    """Publishes skills.
+
+    Every step can be repeated, so a deploy that failed half way is mended by its rollback or by the next.
+    """
 
     def __init__(
         self, skills: SkillStore, deployments: Deployments, listings: Listings, secrets: StoredSecrets, clock: Clock

@@ -93,7 +93,7 @@ class _Rows(NamedTuple):
         return (len(self.whole) + sum(map(len, self.related))) // 2
 
     def weights(self) -> tuple[dict[int, int], dict[int, int]]:
-        """By skill: the term's weight, and for skills without the term its closest relative's."""
+        """Gives each skill the term's weight, and a skill without the term its closest relative's."""
         whole = dict(_entries(self.whole))
         partial = dict(chain.from_iterable(map(_entries, reversed(self.related))))
         for skill in partial.keys() & whole.keys():
@@ -176,7 +176,10 @@ def _rarity(holders: int, total: int) -> float:
 
 
 def _query_terms(query: str, parts: Sequence[_Postings]) -> list[str]:
-    """Stop words count only in a query that has nothing else, or beside their neighbour in a name."""
+    """Picks a query's terms.
+
+    Stop words count only in a query that has nothing else, or beside their neighbour in a name.
+    """
     found = words(query)
     telling = [word for word in found if word not in STOP_WORDS] or found
     pairs = joined(found[:_PAIRED_WORDS])
@@ -205,7 +208,7 @@ def _length(terms: list[str]) -> int:
 
 
 def _average(lengths: list[int]) -> float:
-    """Over the skills that have the field, or the few with parameters would seem to have very many."""
+    """Averages over the skills that have the field, or the few with parameters would seem to have very many."""
     return sum(lengths) / sum(map(bool, lengths))
 
 

@@ -37,11 +37,11 @@ class SkillSource:
         return []
 
     def on_demand(self, principal: Principal) -> list[Skill]:
-        """Those that a client may load by itself, with their `content`."""
+        """The caller's instructions skills that a client may load by itself, with their `content`."""
         return []
 
     def to_load(self, principal: Principal) -> list[Skill]:
-        """Those that head the prompt's list of skills to load."""
+        """The skills that head the prompt's list of skills to load."""
         return []
 
     def prompt(self, principal: Principal) -> str:
@@ -50,7 +50,10 @@ class SkillSource:
 
 
 class Catalog:
-    """What comes from a listing has no `content`; what comes from `get` or `whole` has."""
+    """Answers what skills there are.
+
+    What comes from a listing has no `content`; what comes from `get` or `whole` has.
+    """
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ class Catalog:
         return Page([entry for _, entry in found.items], found.next_cursor)
 
     def search(self, principal: Principal, query: str) -> Iterator[Skill]:
-        """What the acting agent can call now, best first."""
+        """Finds what the acting agent can call now, best first."""
         return (entry.skill for entry in self._ranked(principal, query) if gate.may_call(principal, entry))
 
     def pinned(self, principal: Principal) -> list[Skill]:

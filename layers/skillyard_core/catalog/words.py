@@ -95,7 +95,10 @@ def _fold(word: str) -> str:
 
 
 def _grams(run: str) -> list[str]:
-    """Overlapping pairs stand in for words. A Han or Hangul character may also be a word by itself."""
+    """Cuts unspaced text into overlapping pairs, which stand in for words.
+
+    A Han or Hangul character may be one alone.
+    """
     if len(run) == 1:
         return [run]
     return [*map("".join, pairwise(run)), *(character for character in run if character >= _FIRST_HAN)]
@@ -103,7 +106,7 @@ def _grams(run: str) -> list[str]:
 
 @cache
 def _english_stemmer() -> Any:
-    """Importing `snowballstemmer` loads over thirty languages, so reach its English module by another name."""
+    """Loads the English stemmer under another name, since importing `snowballstemmer` loads over thirty languages."""
     spec = importlib.util.find_spec("snowballstemmer")
     if spec is None:
         raise ModuleNotFoundError("Search needs the package snowballstemmer.")

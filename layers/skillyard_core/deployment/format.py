@@ -1,4 +1,4 @@
-"""`agents/*.yaml` into agents."""
+"""Reads `agents/*.yaml` into agents."""
 
 from dataclasses import dataclass
 

@@ -10,17 +10,13 @@ from skillyard_core.errors import Unavailable
 Role = Literal["admin", "approver", "ceo"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
-
+DEFAULT_STAGE = "default"
 COGNITO = "cognito"  # as the issuer: a user pool that the deployment creates
 EVERYONE = "*"  # in an agent's `allowed_groups`
-
 
 # Its function is named as a skill's would be, under a name that no skill may take.
 POLICIES_FUNCTION = "skills__policies"
 POLICY_SECONDS = 10
-
-
-DEFAULT_STAGE = "default"
 
 
 @dataclass(frozen=True, kw_only=True)

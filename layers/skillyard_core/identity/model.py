@@ -20,11 +20,7 @@ OWNER = "owner"
 REFERENCE_LENGTH = 256  # of an identity or a space
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
-
-
 _TOKEN = re.compile(r"sy_([0-9a-f]{16})_[0-9a-f]{64}")
-
-
 _BAD_KEY = "This key is unknown, revoked or expired."
 
 

@@ -1,4 +1,4 @@
-"""People in their own table, which skills may read; keys, and pointers by identity and role, in the catalog table."""
+"""Stores people in their own table, which skills may read; and keys, with pointers to people, in the catalog table."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""What the pipeline asks of a kind of skill. `kinds.inventory` is the other half: how a kind's files are read.
+"""What the pipeline asks of a kind of skill. How a kind's files are read is in its own `format`.
 
 A kind subclasses `InProcessKind` or `FunctionKind`, overrides the steps in which it differs, and is listed in
 `bootstrap`.

@@ -17,17 +17,13 @@ from skillyard_core.secrets.store import PlatformSecrets
 from skillyard_core.web import is_safe_url
 
 _SECTION_LENGTH = 3_000  # Slack refuses a longer one
-
-
 _SUBJECT_LENGTH = 99  # SNS refuses a longer one
-
-
-_ENCODED = "whsec_"
+_ENCODED = "whsec_"  # starts a signing key that is in base64
 
 
 class Sender(Protocol):
     def send(self, channel: Channel, notice: Notice) -> None:
-        """One attempt. Raises `Unavailable`, with a message that holds no secret."""
+        """Makes one attempt. Raises `Unavailable`, with a message that holds no secret."""
 
 
 class Slack:
@@ -99,7 +95,7 @@ class Mail:
 
 
 def letter(notice: Notice) -> str:
-    """Our link comes first, since a mail program makes a link of any address in the input too."""
+    """Writes the mail. Our link comes first, since a mail program makes a link of any address in the input too."""
     paragraphs = [f"{notice.headline}.", f"{notice.action}:\n{notice.url}", "\n".join(notice.facts)]
     if notice.input:
         paragraphs.append("\n    ".join(["Input, as the agent wrote it:", *notice.input]))

@@ -1,4 +1,4 @@
-"""The settings' `notifications` into channels."""
+"""Reads the settings' `notifications` into channels."""
 
 from typing import Literal
 

@@ -24,11 +24,11 @@ class Notification:
 
     @property
     def id(self) -> str:
-        """The same however often it is sent."""
+        """Identifies the delivery, and is the same however often it is sent."""
         return f"{self.run.id}-{self.topic.name.lower()}"
 
     def audience(self, channels: Sequence[Channel]) -> list[Channel]:
-        """A personal change names no channel, and so reaches none."""
+        """Picks the channels that hear of a run. A personal change names none, and so reaches none."""
         named = self.approval.notify
         return [channel for channel in channels if (channel.default if named is None else channel.name in named)]
 

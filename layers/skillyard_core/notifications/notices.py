@@ -31,7 +31,10 @@ _ENDINGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
-    """Each text is one line of visible characters, so that nobody's words can pass for a line of ours."""
+    """What people are told.
+
+    Each text is one line of visible characters, so that nobody's words can pass for a line of ours.
+    """
 
     id: str
     topic: Topic

@@ -37,7 +37,10 @@ class Notifications:
         self._clock = clock
 
     def tell(self, before: Run | None, after: Run, down: set[str]) -> None:
-        """Safe to repeat. `down` gathers the channels that failed, so that one batch waits for each only once."""
+        """Sends a change of a run to its channels.
+
+        Safe to repeat. `down` gathers the channels that failed, so that one batch waits for each only once.
+        """
         notification = notification_of(before, after)
         if notification is None:
             return
@@ -51,7 +54,7 @@ class Notifications:
                 self._deliveries.postpone(delivery)
 
     def retry(self, delivery: Delivery) -> bool:
-        """Whether it is done with: sent, or no longer worth sending."""
+        """Sends a queued delivery again, and says whether it is done with: sent, or no longer worth sending."""
         run, settings = self._ledger.get(delivery.run_id), self._deployments.current().settings
         if run is None or run.approval is None or self._deliveries.receipt(delivery) == "sent":
             return True

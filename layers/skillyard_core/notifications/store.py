@@ -42,7 +42,7 @@ class Deliveries:
             self._note(delivery, "postponed", ABSENT)
 
     def back_off(self, handle: str, attempts: int) -> None:
-        """Each pause of a queued message is twice the one before."""
+        """Delays a queued message, each time for twice as long as before."""
         seconds = min(_FIRST_PAUSE_SECONDS * 2**attempts, _LONGEST_PAUSE_SECONDS)
         with aws_errors("its queue"):
             self._aws.client("sqs").change_message_visibility(

@@ -61,7 +61,7 @@ class People:
         self._cancel_runs(id, "deleted")
 
     def restore_owner(self) -> Person:
-        """For someone with AWS credentials: `owner` exists, is enabled and has every role."""
+        """Sees to it that `owner` exists, is enabled and has every role. It is for someone with AWS credentials."""
         first = Person(id=OWNER, name="Owner")
         return self._save(Actor(), OWNER, lambda before: replace(before or first, roles=ROLES, disabled=False))
 
@@ -86,7 +86,10 @@ class People:
         return retry_on_conflict(attempt, self._clock)
 
     def _cancel_runs(self, id: str, why: str) -> None:
-        """One that the index does not show yet cannot start either: its caller is judged again first."""
+        """Cancels their runs that wait.
+
+        One that the index does not show yet cannot start either: its caller is judged again first.
+        """
         outcome = Outcome.ended(Status.CANCELLED, f"The person for whom it was asked was {why}. Nothing ran.")
         for run in self._ledger.unfinished():
             if run.caller.person == id:
@@ -121,12 +124,12 @@ class Keys:
         return self._issue(principal.actor, grant, person)
 
     def issue_admin(self) -> tuple[Key, str]:
-        """For someone with AWS credentials: the first key, or a way back in."""
+        """Issues an admin's key to someone with AWS credentials: the first key, or a way back in."""
         owner = self._people.restore_owner()
         return self._issue(Actor(), Grant(person=owner.id), owner)
 
     def page(self, principal: Principal, paging: Paging) -> Page[Key]:
-        """The keys that work."""
+        """Lists the keys that work."""
         principal.require_admin()
         now = self._clock.now()
 

@@ -73,7 +73,7 @@ class Statistics:
         self._clock = clock
 
     def activity(self, principal: Principal, period: Period) -> Activity:
-        """Of every run for an admin, and of their own for anyone else."""
+        """Counts every run for an admin, and their own for anyone else."""
         person, now = principal.decider(), self._clock.now()
         starts = period.starts(now, ZoneInfo(principal.deployment.settings.timezone))
         total, steps = Tally(), {start: Tally() for start in starts}
@@ -89,7 +89,7 @@ class Statistics:
         return Activity(period, total, steps, dict(skills), None)
 
     def names(self, runs: Iterable[Run]) -> dict[str, str]:
-        """Whoever may see a run may know the names of those who asked for it and decided it."""
+        """Gives the names of those who asked for runs and decided them, which whoever may see a run may know."""
         ids: set[str | None] = set()
         for run in runs:
             ids.add(run.caller.person)

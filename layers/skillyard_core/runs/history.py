@@ -10,7 +10,7 @@ from skillyard_core.runs.views import maybe_time, time
 
 
 class ActorView(TypedDict):
-    """With neither a person nor a key, it is someone with AWS credentials."""
+    """Who did it. With neither a person nor a key, it is someone with AWS credentials."""
 
     person: str | None
     agent: str | None

@@ -22,7 +22,10 @@ _SWEEP_TIME = timedelta(seconds=50)  # the next sweep begins a minute after this
 
 
 class Lifecycle:
-    """The ledger holds the truth. A workflow that was not started or woken is the sweep's to mend."""
+    """Changes stored runs.
+
+    The ledger holds the truth. A workflow that was not started or woken is the sweep's to mend.
+    """
 
     def __init__(
         self,

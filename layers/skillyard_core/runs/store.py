@@ -114,7 +114,7 @@ class RunOpening:
         self._load = load
 
     def open(self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None) -> Run:
-        """Writes first and reads only when refused, so that the usual call costs one request."""
+        """Records a run. It writes first and reads only when refused, so that the usual call costs one request."""
         own, ended = self._items.writing(None, run), None
         waits = run.status is Status.PENDING_APPROVAL
         withheld = proposal.withheld if proposal and waits else None
@@ -156,7 +156,7 @@ class RunOpening:
         return {name: value for name, value in item.items() if name not in ("pk", "sk", "format")}
 
     def closing(self, run: Run) -> list[Write]:
-        """To commit with a run's new state, so that withheld text lasts exactly as long as its run is unfinished."""
+        """Gives the writes that go with a run's new state, so that withheld text lasts only until its run ends."""
         return (
             [delete(self._withheld_address(run))]
             if run.approval and run.approval.withholds_text and run.finished
@@ -199,7 +199,10 @@ class RunOpening:
         return update(self._quota_address(run), change, room)
 
     def _make_room(self, run: Run) -> None:
-        """Runs leave the quota only when it is full, so that ending one stays a write to that run alone."""
+        """Takes ended runs out of a full quota.
+
+        They leave it only now, so that ending one stays a write to that run alone.
+        """
         address = self._quota_address(run)
         counted = (self._tables.get(address) or {}).get("runs", frozenset())
         waiting = {id for id, other in self._load(counted).items() if other.waits(run.created_at)}
@@ -230,7 +233,10 @@ def _seconds(moment: datetime) -> int:
 
 
 class Ledger:
-    """Lists are newest first, start below the id `before`, and may lag a moment behind `get`."""
+    """Stores runs and lists them.
+
+    Lists are newest first, start below the id `before`, and may lag a moment behind `get`.
+    """
 
     def __init__(self, tables: Tables, bucket: Bucket) -> None:
         self._tables = tables
@@ -311,7 +317,7 @@ class Ledger:
         return iter(heapq.merge(*shards, key=lambda item: item["sk"], reverse=True))
 
     def _whole(self, keys: Iterator[Item]) -> Iterator[Item]:
-        """An index holds only keys, and may lag: the table says what is true."""
+        """Reads the items that an index names. It holds only keys, and may lag: the table says what is true."""
         while addresses := [Address(self._tables.ledger, key["pk"], key["sk"]) for key in islice(keys, _PAGE)]:
             items = self._tables.get_many(addresses)
             yield from (items[address] for address in addresses if address in items)
@@ -330,5 +336,5 @@ class Ledger:
 
 
 def _late_key(run: Run) -> str:
-    """Each answer to an upstream's question has a reply of its own."""
+    """Names where a late reply lies. Each answer to an upstream's question has a reply of its own."""
     return LATE_FOLDER + run.id + (f"-{run.answers}" if run.answers else "")

@@ -1,4 +1,4 @@
-"""Secrets' values from the environment and from a project's env file."""
+"""Reads secrets' values from the environment and from a project's env file."""
 
 import io
 from collections.abc import Iterable, Mapping
@@ -25,7 +25,7 @@ def secret_values(
 
 
 def _by_vault_key(values: Mapping[str, str]) -> dict[str, str]:
-    """Of two spellings, the one in capitals wins."""
+    """Files values under their vault keys. Of two spellings, the one in capitals wins."""
     return {name.lower(): values[name] for name in sorted(values, reverse=True) if values[name]}
 
 

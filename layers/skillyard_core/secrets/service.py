@@ -71,7 +71,7 @@ class Secrets:
         self._on_change([key])
 
     def page(self, principal: Principal, paging: Paging) -> Page[Secret]:
-        """Those that are in the vault, and those that something reads."""
+        """Lists the secrets that are in the vault, and those that something reads."""
         principal.require_admin()
         users = self._users(principal.deployment)
         keys = (key for key in sorted({*users, *principal.deployment.stored_secrets}) if key > (paging.cursor or ""))
@@ -80,7 +80,7 @@ class Secrets:
         return Page([Secret(key, key not in missing, users.get(key, [])) for key in page.items], page.next_cursor)
 
     def seed(self, values: Mapping[str, str]) -> list[str]:
-        """For someone with AWS credentials. It never replaces a value."""
+        """Adds secrets for someone with AWS credentials. It never replaces a value."""
         given = {_checked(key): value for key, value in values.items()}
         deployment, missing = self._deployments.current(), self._stored.missing(given)
         for key in missing:

@@ -75,7 +75,10 @@ class StoredSecrets:
         self._deployments = deployments
 
     def missing(self, keys: Iterable[str]) -> tuple[str, ...]:
-        """Asks the vault itself, and notes its answer, since people also change it by hand."""
+        """Finds the secrets that the vault lacks.
+
+        It asks the vault and notes its answer, since people also change it by hand.
+        """
         wanted = tuple(keys)
         if not wanted:
             return ()

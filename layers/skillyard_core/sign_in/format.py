@@ -1,4 +1,4 @@
-"""The settings' `oidc` into the settings of single sign-on."""
+"""Reads the settings' `oidc` into the settings of single sign-on."""
 
 from skillyard_core.deployment.model import COGNITO, EVERYONE, ROLES, OidcSettings, Role
 from skillyard_core.files import forms
@@ -65,7 +65,7 @@ def _issuer(node: Node) -> str:
 
 
 def _scopes(node: Node) -> tuple[str, ...] | None:
-    """A list, or one line with spaces, as OAuth spells them."""
+    """Reads scopes from a list, or from one line with spaces, as OAuth spells them."""
     return tuple(dict.fromkeys(scope for text in node.texts(_SCOPES) for scope in text.split())) or None
 
 

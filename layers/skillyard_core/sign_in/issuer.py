@@ -20,20 +20,19 @@ from skillyard_core.secrets.store import PlatformSecrets
 from skillyard_core.sign_in.model import Attempt, Claims
 from skillyard_core.web import is_safe_url
 
+log = logging.getLogger("skillyard.oidc")
+
 Json = dict[str, Any]
 
 # No HMAC, whose key would be the published one, and no `none`.
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 _SKEW_SECONDS = 30
 _KEPT = timedelta(minutes=5)  # so long does a withdrawn key still count
+_METADATA_KEPT = timedelta(hours=1)
 _PAUSE = timedelta(seconds=10)  # so that forged tokens cannot make us flood the issuer
-
-
-log = logging.getLogger("skillyard.oidc")
 
 _SYSTEM = "the sign-in service"
 _JSON = {"accept": "application/json"}
-_METADATA_KEPT = timedelta(hours=1)
 
 
 class SignedTokens:
@@ -189,7 +188,7 @@ class Issuer:
         return _accepted(answer)
 
     def _completed(self, said: Json, access_token: str) -> Json:
-        """With what the UserInfo endpoint adds. It may refuse a token that was made for somewhere else."""
+        """Adds what the UserInfo endpoint says. It may refuse a token that was made for somewhere else."""
         if "userinfo_endpoint" not in self.metadata():
             return said
         headers = _JSON | {"authorization": f"Bearer {access_token}"}

@@ -71,7 +71,7 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class Claims:
-    """From a token whose signature, issuer, audience and expiry have been checked."""
+    """What a token says of someone, once its signature, issuer, audience and expiry have been checked."""
 
     issuer: str
     subject: str
@@ -96,5 +96,5 @@ def mcp_path(agent: str) -> str:
 
 
 def cognito_scope(resource: str) -> str:
-    """Cognito names a scope after its resource server, whose identifier must be the MCP address itself."""
+    """Spells a scope as Cognito does: after its resource server, whose identifier must be the MCP address itself."""
     return f"{resource}/{COGNITO_SCOPE}"

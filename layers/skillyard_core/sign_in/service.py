@@ -21,7 +21,7 @@ class Sessions:
         self._clock = clock
 
     def start(self, credential: Credential) -> SignIn:
-        """Every way of signing in ends here."""
+        """Starts a session. Every way of signing in ends here."""
         principal = self._access.identify(credential)
         if not principal.is_personal:
             raise Forbidden("This key belongs to an agent or a delegate. Sign in with your personal key.")

@@ -63,7 +63,10 @@ class Identities:
         return retry_on_conflict(attempt, self._clock)
 
     def key(self, person: Person, attestation: Attestation, agent: str | None) -> Key:
-        """One for each person and agent. After a revocation, only a later token gets its successor."""
+        """Finds or makes the one key of a person and an agent.
+
+        After a revocation, only a later token gets its successor.
+        """
         if person.disabled:
             raise Forbidden("You are disabled here. An admin can enable you.", code="person_disabled")
         stem = [person.id, person.tenure, attestation.identity, agent]
@@ -181,7 +184,7 @@ class SingleSignOn:
         return Provider(deployment, settings, issuer) if deployment and settings and issuer else None
 
     def begin(self, attempt: Attempt) -> str:
-        """Where to send the browser."""
+        """Starts a sign-in, and gives the address to which the browser is sent."""
         return self._required_provider().issuer.sign_in_url(attempt, self._callback)
 
     def finish(self, attempt: Attempt, code: str) -> Credential:
@@ -193,7 +196,7 @@ class SingleSignOn:
         return Credential(key_id=self._key(provider, person, claims, None).id)
 
     def accept(self, token: str, agent: str) -> Credential:
-        """An OAuth token is that agent's credential, for the person who signed in."""
+        """Turns an OAuth token into that agent's credential, for the person who signed in."""
         now, entry = self._clock.now(), (hash_token(token), agent)
         if entry not in self._remembered or now >= self._remembered[entry][0]:
             key, expires_at = self._accept(token, agent)
@@ -203,7 +206,7 @@ class SingleSignOn:
         return Credential(key_id=self._remembered[entry][1], agent=agent)
 
     def resource(self, provider: Provider, name: str | None) -> Resource | None:
-        """Of that agent, or with no name of the first, that anyone may use by OAuth."""
+        """Describes that agent's address, or with no name the first that anyone may use by OAuth."""
         agent = next((agent for agent in self._agents(provider, name) if agent.allowed_groups), None)
         if agent is None:
             return None
@@ -225,7 +228,10 @@ class SingleSignOn:
         return self._key(provider, person, claims, name), claims.expires_at
 
     def _meet_bearer(self, provider: Provider, claims: Claims, token: str) -> Person:
-        """Without an address we could only make a second person of someone who is already here."""
+        """Finds the person behind an OAuth token.
+
+        Without an address we could only make a second person of someone who is already here.
+        """
         if not claims.verified_email:
             claims = provider.issuer.with_profile(claims, token)
         if not claims.verified_email:
@@ -234,7 +240,7 @@ class SingleSignOn:
         return self._identities.meet(claims, welcome=True)
 
     def _welcome(self, provider: Provider, claims: Claims) -> bool:
-        """Some issuers sign in the whole world."""
+        """Says whether a stranger may become a person, since some issuers sign in the whole world."""
         agents = self._agents(provider, None)
         return bool(provider.settings.roles_of(claims.groups)) or any(admits(each, claims.groups) for each in agents)
 

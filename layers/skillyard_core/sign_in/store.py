@@ -1,4 +1,4 @@
-"""Sign-ins, in the catalog table, which clears them away some time after they expire."""
+"""Stores sign-ins in the catalog table, which clears them away some time after they expire."""
 
 from skillyard_core.aws.names import TTL_ATTRIBUTE
 from skillyard_core.aws.tables import Address, Tables, decode, delete, encode, put

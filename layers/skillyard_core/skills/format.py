@@ -55,7 +55,7 @@ def _entry(pattern: str, node: Node, channels: Collection[str]) -> RuleEntry:
 
 
 def read_risk(node: Node) -> RiskLevel | int:
-    """A risk that cannot be read counts as the highest."""
+    """Reads a skill's risk. One that cannot be read counts as the highest."""
     risk = node.integer(0, 100) if isinstance(node.value, int | float) else node.choice(RISK_SCORES)
     return "critical" if risk is None else risk
 

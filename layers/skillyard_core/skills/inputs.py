@@ -17,21 +17,17 @@ from skillyard_core.errors import FieldError, InvalidInput, Unavailable
 from skillyard_core.skills.model import Kind, Skill
 from skillyard_core.spelling import shorten, suggestion
 
-_ISO_8601 = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-]\d\d(:?[0-5]\d)?)?)?", re.A | re.I)
-
-
 Schema = dict[str, Any]
 Compiler = Callable[[Schema], jsonschema_rs.Validator]
+_Path = tuple[str | int, ...]
 
+_ISO_8601 = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-]\d\d(:?[0-5]\d)?)?)?", re.A | re.I)
 # Stands for the value in the library's messages, which would otherwise repeat all of it.
 _MASK = "the value"
-
-
 _MOST_ERRORS = 20
 _MOST_VALIDATORS = 512
-_validators: dict[tuple[Kind, str, str], tuple[Schema, jsonschema_rs.Validator]] = {}
 
-_Path = tuple[str | int, ...]
+_validators: dict[tuple[Kind, str, str], tuple[Schema, jsonschema_rs.Validator]] = {}
 
 
 def is_timestamp(text: str) -> bool:
@@ -134,7 +130,7 @@ def accept_input(skill: Skill, given: dict[str, Any], timezone: str) -> dict[str
 
 
 def normalised(schema: Schema, values: dict[str, Any], timezone: str, errors: list[FieldError]) -> dict[str, Any]:
-    """With timestamps in UTC, and whole numbers as integers. A timestamp that has no one moment joins `errors`."""
+    """Puts timestamps in UTC, and makes whole numbers integers. A timestamp that has no one moment joins `errors`."""
     accepted: dict[str, Any] = _Normaliser(schema, timezone, errors).value(values, [schema], ())
     return accepted
 

@@ -9,15 +9,14 @@ from typing import Any, Literal
 from skillyard_core import limits
 from skillyard_core.ids import digest_of
 
-# `skillyard doctor --smoke` finds by these the one skill that is safe to approve anywhere.
-SMOKE_SKILL = "skillyard_smoke_test"
-SMOKE_SPACE = "skillyard:smoke-test"
-
-
 RiskLevel = Literal["none", "low", "medium", "high", "critical"]
 RISK_SCORES: dict[RiskLevel, int] = {"none": 0, "low": 60, "medium": 70, "high": 80, "critical": 90}
 
 Method = Literal["tools/call", "prompts/get", "resources/read", "completion/complete"]
+
+# `skillyard doctor --smoke` finds by these the one skill that is safe to approve anywhere.
+SMOKE_SKILL = "skillyard_smoke_test"
+SMOKE_SPACE = "skillyard:smoke-test"
 
 FORWARDING_SKILL = "call_skill"  # its input names the skill that is really called
 RESERVED_NAMES = frozenset({"get_run", "search_skills", FORWARDING_SKILL, "load_skill", SMOKE_SKILL})

@@ -77,7 +77,7 @@ class Listing:
 
 
 class Listings:
-    """Each is named by its content, so a copy in memory is never out of date."""
+    """Stores each deploy's list of skills. Each is named by its content, so a copy in memory is never out of date."""
 
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket

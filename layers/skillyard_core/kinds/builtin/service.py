@@ -32,7 +32,10 @@ class BuiltinSkills(SkillSource):
 
 
 class BuiltinKind(InProcessKind):
-    """It has no answer for `call_skill`, which the pipeline replaces by the skill that it names."""
+    """Answers the built-in skills.
+
+    It has no answer for `call_skill`, which the pipeline replaces by the skill that it names.
+    """
 
     name = Kind.BUILTIN
 

@@ -39,7 +39,10 @@ def render(skill: Skill, args: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _messages(pieces: Iterable[str]) -> list[dict[str, str]]:
-    """Only the author's wording can start a message, so an argument cannot speak in another role."""
+    """Cuts the output into messages.
+
+    Only the author's wording can start a message, so an argument cannot speak in another role.
+    """
     turns: list[tuple[str, list[str]]] = [("system", [])]
     for piece in pieces:
         if not isinstance(piece, Wording):
@@ -52,7 +55,7 @@ def _messages(pieces: Iterable[str]) -> list[dict[str, str]]:
 
 
 def _trimmed(parts: list[str]) -> str:
-    """Without the space that the author left at either end. An argument keeps its own."""
+    """Drops the space that the author left at either end. An argument keeps its own."""
     parts = list(dropwhile(_is_padding, reversed(list(dropwhile(_is_padding, parts)))))[::-1]
     if parts and isinstance(parts[-1], Wording):
         parts[-1] = Wording(parts[-1].rstrip())

@@ -41,7 +41,7 @@ class Administration:
         return page_of(following, paging.limit, _cursor)
 
     def open(self, principal: Principal, place: Place) -> ScopeSkills:
-        """Its `scope` is as it was last written, or a read-only one if it never was."""
+        """Reads a scope's skills. Its `scope` is as it was last written, or a read-only one if it never was."""
         principal.require_admin()
         namespace = place.namespace or _own_namespace(principal)
         label = place.key[:LABEL_LENGTH]
@@ -114,5 +114,5 @@ def _own_namespace(principal: Principal) -> str:
 
 
 def _cursor(scope: Scope) -> str:
-    """In the order of namespace and key, and short enough for a cursor whatever the key."""
+    """Gives a scope's position: in the order of namespace and key, and short enough for a cursor whatever the key."""
     return f"{scope.namespace[:64]} {scope.key[:150]} {digest_of([scope.namespace, scope.key])[:16]}"

@@ -23,7 +23,7 @@ class Browsing:
         return self._policies.scope(principal, reference)[1]
 
     def content(self, principal: Principal, reference: str, name: str, version: int) -> Content | None:
-        """None if that version is damaged."""
+        """Gives the text of one version, or None if it is damaged."""
         stored = self._open(principal, reference)
         head = stored.named(name_from(name))
         (found,) = stored.versions([(head, version)])
@@ -42,7 +42,7 @@ class Browsing:
         }
 
     def read(self, principal: Principal, reference: str, name: str, version: int | None = None) -> dict[str, Any]:
-        """By default the live version, else the latest."""
+        """Reads one version of a skill: by default the live one, else the latest."""
         stored = self._open(principal, reference)
         head = stored.named(name_from(name))
         found = stored.version(head, (head.live_version or head.latest_version) if version is None else version)

@@ -66,7 +66,7 @@ def revealed(text: str) -> str:
 
 
 def diff(before: Content | None, after: Content | None) -> list[DiffLine]:
-    """Every line of both, in order."""
+    """Compares two texts, and gives every line of both, in order."""
     old, new = _lines(before), _lines(after)
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])

@@ -1,4 +1,7 @@
-"""eve's store of custom skills: an index of scopes, a catalog for each, and one document for each version."""
+"""Reads and writes eve's store of custom skills.
+
+An index of scopes, a catalog for each, a document for each version.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -94,7 +97,7 @@ class Store:
 
     @classmethod
     def find(cls, root: Path, namespace: str | None) -> "Store":
-        """`root` holds namespaces, or is the folder of one."""
+        """Finds the one store under `root`, which holds namespaces or is the folder of one."""
         places = [root / namespace] if namespace else [root, *sorted(root.iterdir())]
         found = [place for place in places if (place / "v1" / INDEX).is_file()]
         if not found:
@@ -108,12 +111,12 @@ class Store:
         return self._read(_Index, INDEX).scopes
 
     def catalog(self, listed: object) -> tuple[StoredScope, Json]:
-        """`listed` is a value of the index. Gives the scope, and its entries by id."""
+        """Reads a scope and its entries by id. `listed` is a value of the index."""
         scope = _parsed(StoredScope, listed, "its entry in the index")
         return scope, self._read(_Catalog, f"{scope.path}/catalog.json").skills
 
     def skill(self, id: str, listed: object) -> Json:
-        """With its whole history, in the words of the API."""
+        """Reads a skill with its whole history, in the words of the API."""
         entry = _parsed(_Entry, listed, "its entry in the catalog")
         references = sorted(entry.versions, key=lambda reference: reference.version)
         numbers = [reference.version for reference in references]
@@ -147,7 +150,7 @@ class Store:
         }
 
     def _read(self, kind: type[D], name: str) -> D:
-        """A store's files name each other, and may name anything."""
+        """Reads a document, but only from inside the store: its files name each other, and may name anything."""
         shown = Path(name).name
         try:
             path = (self.folder / name).resolve()
@@ -182,7 +185,7 @@ def principal_in(key: str) -> str | None:
 def scope_documents(
     namespace: str, key: str, scope: Mapping[str, Any], skills: Sequence[Mapping[str, Any]]
 ) -> tuple[Json, dict[str, Json]]:
-    """From the API's words: a scope's entry in the index, and its documents by their path under `v1`."""
+    """Turns a scope as the API gives it into its entry in the index, and its documents by their path under `v1`."""
     folder = f"scopes/{fit_name(_escaped(key), _FILE_NAME_LENGTH)}"
     documents, entries = {}, {}
     for skill in skills:

@@ -86,7 +86,7 @@ class LiveSkills(SkillSource):
     def _gather(
         self, principal: Principal, skills_of: Callable[[TaughtSettings, ScopeSkills], list[Skill]]
     ) -> list[Skill]:
-        """What cannot be read is left out, and hides nothing else."""
+        """Collects the caller's live skills. What cannot be read is left out, and hides nothing else."""
         settings, skills = settings_of(principal), self.to_load(principal)
         try:
             scopes = self._policies.scopes(principal)

@@ -23,8 +23,6 @@ ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"
 
 # With no underscore in a name or a prefix, `<mount>__<prefix>_<name>` has one reading.
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
-
-
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]|\r(?!\n)")
 _BLANK = " \t\r\n"
 
@@ -34,7 +32,7 @@ def namespace_of(agent: Agent) -> str:
 
 
 def name_from(given: str) -> str:
-    """`Release Checklist` and `release_checklist` are both `release-checklist`."""
+    """Makes a skill's name: `Release Checklist` and `release_checklist` are both `release-checklist`."""
     letters = unicodedata.normalize("NFKD", given).casefold()
     bare = "".join(each for each in letters if not unicodedata.combining(each) and each not in "'’")
     name = re.sub(r"[\W_]+", "-", bare).strip("-")
@@ -72,7 +70,7 @@ def scopes_fault(scopes: Sequence[Scope]) -> str | None:
 
 
 def tidied(content: Content) -> Content:
-    """The same text, from whichever editor it came. A description is one line of a list."""
+    """Gives the same text from whichever editor it came, with the description on one line, as a list needs it."""
     texts = (content.description, content.instructions)
     description, instructions = (text.lstrip(f"\ufeff{_BLANK}") for text in texts)
     return Content(
@@ -94,7 +92,10 @@ def require_sound(content: Content, settings: TaughtSettings) -> None:
 
 
 def require_room(heads: Sequence[SkillHead], after: SkillHead, settings: TaughtSettings) -> None:
-    """Only what grows is held to its limit, so that a scope can still shrink after a limit is lowered."""
+    """Refuses a change that a scope has no room for.
+
+    Only what grows is held to its limit, so that a scope can still shrink after a limit is lowered.
+    """
     before = next((head for head in heads if head.id == after.id), None)
     if before is None and len(heads) >= settings.max_skills:
         raise _full(f"A scope holds at most {settings.max_skills:,} skills. Remove one first.")
@@ -175,7 +176,7 @@ def with_live(head: SkillHead, version: int, content: Content) -> SkillHead:
 def affected(
     head: SkillHead, version: int, content: Content | None, live: Content | None, warnings: tuple[str, ...] = ()
 ) -> AffectedSkill:
-    """`head` is the skill before the change."""
+    """Describes one skill of a change. `head` is the skill before the change."""
     return AffectedSkill(
         id=head.id if head.latest_version else None,
         name=head.name,

@@ -34,7 +34,7 @@ class Planner:
     now: datetime
 
     def create(self, given: Content, *, live: bool | None = None) -> Plan:
-        """Unless `live` says otherwise, the first version without warnings goes live."""
+        """Plans a new version. Unless `live` says otherwise, the first version without warnings goes live."""
         content = tidied(given)
         warnings = self.judge(content)
         head = self.stored.find(content.name) or unsaved_head(str(uuid4()), content.name, self.now)
@@ -71,7 +71,7 @@ class Planner:
         return self.removing(skills)
 
     def judge(self, content: Content) -> tuple[str, ...]:
-        """Its warnings, unless it has errors."""
+        """Validates a text, and gives its warnings. Errors refuse it."""
         require_sound(content, self.settings)
         found = self.validate(content)
         if found.errors:
@@ -132,5 +132,8 @@ class Planner:
 
 
 def _field_of(error: str) -> str:
-    """A validator's errors are sentences. One that names a field is about that field."""
+    """Finds the field that a validator's error is about.
+
+    Its errors are sentences, so that is the one which they name.
+    """
     return next((field for field in ("description", "instructions", "name") if field in error.lower()), "input")

@@ -5,16 +5,16 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from skillyard import policies
 from skillyard.policies import Change, ChangeEvent, Content, Response, Ruling, Scope, SkillConflictError, Validation
 from skillyard_core.aws.clients import Lambda
 from skillyard_core.aws.names import Names
+from skillyard_core.aws.tables import adapter
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import POLICIES_FUNCTION, POLICY_SECONDS, TaughtSettings
 from skillyard_core.errors import Forbidden, Throttled, Unavailable
@@ -72,17 +72,12 @@ class PolicyFunction:
         if "error" in reply:
             raise _Failed(reply["error"])
         try:
-            value: T = _adapter(answer).validate_python(reply["value"])  # type: ignore[arg-type]
+            value: T = adapter(answer).validate_python(reply["value"])  # type: ignore[arg-type]
         except ValidationError as error:
             faults = error.errors(include_url=False, include_input=False, include_context=False)[:5]
             log.error("a policy's answer is of the wrong type", extra={"hook": request["hook"], "faults": faults})
             raise _Failed("its answer is of the wrong type") from None
         return value
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 class Policies:
@@ -104,7 +99,10 @@ class Policies:
         return [replace(scope, namespace=namespace_of(agent)) for scope in scopes]
 
     def scope(self, principal: Principal, reference: str) -> tuple[policies.Principal, Scope]:
-        """A personal key is in no conversation, so it names one of its person's spaces: `channel@SPACE`."""
+        """Finds one of the caller's scopes.
+
+        A personal key is in no conversation, so it names one of its person's spaces: `channel@SPACE`.
+        """
         name, _, space = reference.partition("@")
         if space and space != principal.space and space not in _spaces_open_to(principal):
             raise Forbidden("Only a member of a space, with a personal key, may name that space.", code="no_scope")
@@ -117,7 +115,7 @@ class Policies:
         raise Forbidden(f"This caller has no scope `{name[:40]}`.{why} Its scopes: {has}.", code="no_scope")
 
     def every_scope(self, principal: Principal) -> dict[str, Scope]:
-        """By the references that `scope` takes."""
+        """Gives all of the caller's scopes, by the references that `scope` takes."""
         found = {scope.key: (scope.name, scope) for scope in self.scopes(principal)}
         most = _MOST_SPACES_ASKED if "scopes" in settings_of(principal).policies.hooks else None
         for space in _spaces_open_to(principal)[:most]:

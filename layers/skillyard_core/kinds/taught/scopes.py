@@ -56,7 +56,7 @@ class ScopeSkills:
         return head
 
     def versions(self, wanted: Sequence[tuple[SkillHead, int]]) -> list[SkillVersion | None]:
-        """None for one that is damaged, which includes one that is no longer the text that was saved."""
+        """Reads versions. A damaged one is None, which includes one that is no longer the text that was saved."""
         stored = self.repository.read(self.scope, [(head.id, number) for head, number in wanted]) if wanted else []
         return [_sound(head, number, version) for (head, number), version in zip(wanted, stored, strict=True)]
 
@@ -70,7 +70,7 @@ class ScopeSkills:
         return version
 
     def contents(self, heads: Sequence[SkillHead]) -> list[Content | None]:
-        """What each applies, or would: the live version in its present mode, else the latest."""
+        """Gives what each skill applies, or would: the live version in its present mode, else the latest."""
         versions = self.versions([(head, head.live_version or head.latest_version) for head in heads])
         return [
             replace(content_of(head.name, version), mode=head.mode) if version else None
@@ -113,7 +113,7 @@ class ScopeStore:
         return tuple(map(filled, skills))
 
     def write(self, settings: TaughtSettings, plan: Plan, actor: Actor, kind: EventKind | None = None) -> None:
-        """With its record. Raises `Superseded` if the scope has moved on since the plan was made."""
+        """Stores a plan with its record. Raises `Superseded` if the scope has moved on since the plan was made."""
         change = plan.change
         if plan.head is None and change.action != "remove":
             return
@@ -149,7 +149,7 @@ def _commit(repository: SkillRepository, plan: Plan) -> None:
 
 
 def _commit_again(repository: SkillRepository, plan: Plan) -> None:
-    """The first try may have gone through unanswered. The revision lets only one of the two count."""
+    """Repeats a write that may have gone through unanswered. The revision lets only one of the two count."""
     try:
         try:
             _commit(repository, plan)

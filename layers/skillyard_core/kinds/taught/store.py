@@ -105,7 +105,10 @@ class DynamoRepository:
         self._commit(scope, expected_revision, writes, saved=head.id)
 
     def remove(self, scope: Scope, ids: Sequence[str], *, expected_revision: int) -> None:
-        """A history does not fit a transaction. So the skills go first, with a note of the text that must follow."""
+        """Removes skills.
+
+        A history does not fit a transaction. So the skills go first, with a note of the text that must follow.
+        """
         unique = frozenset(ids)
         removal = self._at(_REMOVALS, f"{_partition(scope)}#{expected_revision}")
         writes = [
@@ -121,7 +124,10 @@ class DynamoRepository:
         self._purge(list(self._query(_REMOVALS)))
 
     def _snapshot(self, partition: str) -> tuple[Item, list[Item]]:
-        """A query may meet a transaction half applied. Limits hold only if the revision's own head is among these."""
+        """Reads a scope at one revision.
+
+        A query may meet a transaction half applied. Limits hold only if the revision's own head is among these.
+        """
         for _ in range(_READS):
             items = {item["sk"]: item for item in self._query(partition)}
             state = items.pop(_STATE, {})
@@ -206,7 +212,10 @@ class Repositories:
         return Write(write.action, write.request | {"Item": marked}) if announced else write
 
     def _record_after(self, writes: Sequence[Write]) -> None:
-        """No transaction spans both stores. The change is made, and its run is its record if this fails."""
+        """Records a change after it is made, since no transaction spans both stores.
+
+        If this fails, its run is its record.
+        """
         try:
             for write in writes:
                 self._tables.commit(write)

@@ -139,7 +139,7 @@ class Teaching:
         raise Conflict("The skill changed meanwhile. Look at it again, then try again.", code="skill_changed")
 
     def _planners(self, call: Call) -> Callable[[], Planner]:
-        """Each planner reads the scope anew. The policies are asked once."""
+        """Gives a maker of planners, each of which reads the scope anew. The policies are asked once."""
         settings = settings_of(call.principal)
         caller, scope = self._policies.scope(call.principal, call.input["scope"])
         if scope.read_only:

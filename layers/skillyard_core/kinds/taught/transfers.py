@@ -60,7 +60,7 @@ class Transfers:
         self._clock = clock
 
     def versions(self, principal: Principal, place: Place, id: str, after: int, limit: int) -> Page[SkillVersion]:
-        """It may be someone's personal text, so each reading is on the record."""
+        """Hands out a skill's versions. They may be someone's personal text, so each reading is on the record."""
         stored = self._administration.open(principal, place)
         head = _with_id(stored, id)
         if head is None:
@@ -72,7 +72,10 @@ class Transfers:
         return page_of(_history(stored, head, after), limit, lambda version: str(version.version))
 
     def receive(self, principal: Principal, arrival: Arrival) -> tuple[SkillHead, int]:
-        """The skill as it now is, and how many versions were new. What is here already is never replaced."""
+        """Imports a skill.
+
+        The skill as it now is, and how many versions were new. What is here already is never replaced.
+        """
         stored = self._administration.open(principal, Place(arrival.scope.key, arrival.scope.namespace or None))
         scope = stored.catalog.scope or replace(self._described(arrival.scope), namespace=stored.scope.namespace)
         known = {summary.version: summary.checksum for summary in stored.repository.history(scope, arrival.id)}
@@ -120,7 +123,7 @@ class Transfers:
         return True
 
     def _apply(self, principal: Principal, scope: Scope, arrival: Arrival) -> SkillHead:
-        """Of a change there and a change here, the later one stands."""
+        """Makes live what is live in the other store. Of a change there and a change here, the later one stands."""
         planner = self._planner(principal, scope)
         head, number = planner.stored.named(arrival.name, arrival.id), arrival.live_version
         settled = (number, arrival.mode or head.mode) == (head.live_version, head.mode)
@@ -133,7 +136,7 @@ class Transfers:
         return self._write(principal, plan, arrival.updated_at)
 
     def _write(self, principal: Principal, plan: Plan, updated_at: datetime) -> SkillHead:
-        """An import keeps the other store's time, so that only a change made here counts as later."""
+        """Stores a plan with the other store's time, so that only a change made here counts as later."""
         assert plan.head
         head = replace(plan.head, updated_at=updated_at)
         self._store.write(settings_of(principal), replace(plan, head=head), principal.actor, "imported")
@@ -161,7 +164,7 @@ def _diverged(version: SkillVersion) -> Conflict:
 
 
 def _history(stored: ScopeSkills, head: SkillHead, after: int) -> Iterator[SkillVersion]:
-    """A damaged version is left out."""
+    """Reads a skill's versions, and leaves out a damaged one."""
     numbers = range(after + 1, head.latest_version + 1)
     for start in range(0, len(numbers), _READ_TOGETHER):
         yield from filter(None, stored.versions([(head, number) for number in numbers[start : start + _READ_TOGETHER]]))

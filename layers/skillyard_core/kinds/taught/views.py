@@ -44,7 +44,7 @@ class VersionView(TypedDict):
 
 
 class AffectedView(TypedDict):
-    """The text and the diff are null once that text is no longer kept."""
+    """One skill of a change. The text and the diff are null once that text is no longer kept."""
 
     id: str | None
     name: str
@@ -79,7 +79,7 @@ def scope(scope: Scope) -> ScopeView:
 
 
 def head(head: SkillHead) -> HeadView:
-    """With none of the skill's text."""
+    """Shows a skill's state, with none of its text."""
     return {
         "id": head.id,
         "name": head.name,

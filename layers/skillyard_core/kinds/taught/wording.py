@@ -58,7 +58,7 @@ def manage_text(settings: TaughtSettings) -> str:
 
 
 def delimited(name: str, content: Content) -> str:
-    """The tag holds the text's own checksum, which the text cannot contain. So it cannot close the tag early."""
+    """Wraps a text in a tag that holds its checksum. No text can contain its own, so none can close the tag early."""
     tag = f"user-text-{content.checksum[:24]}"
     return f'<{tag} skill="{name}">\n{content.instructions}\n</{tag}>'
 

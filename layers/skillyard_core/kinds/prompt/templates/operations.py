@@ -25,7 +25,10 @@ def as_text(value: object) -> str:
 
 
 def to_json(value: object, indent: int | None = None) -> str:
-    """Jinja's own filter escapes for HTML and sorts the keys, and a prompt wants neither."""
+    """Writes a value as plain JSON.
+
+    Jinja's own filter escapes for HTML and sorts the keys, and a prompt wants neither.
+    """
     return json.dumps(value, ensure_ascii=False, indent=indent, default=lambda _undefined: None)
 
 
@@ -38,7 +41,7 @@ def _by_word(weight: int, /, *_args: Any, **_kwargs: Any) -> int:
 
 
 def _by_item(_weight: int, value: object, /, *args: Any, **kwargs: Any) -> int:
-    """An attribute's path, or a filter's argument, is read again for every item."""
+    """Charges for each item, since an attribute's path or a filter's argument is read again for every one."""
     return _count(value) * (STEP + len(str([args, kwargs])))
 
 

@@ -146,7 +146,7 @@ def _shows(obj: object, attribute: str) -> bool:
 
 
 def _at_run_time(function: Callable[[Any], Any]) -> Callable[..., Any]:
-    """Jinja works out constant expressions while it compiles, unless a filter asks for the context."""
+    """Makes a filter ask for the context, since Jinja otherwise works out constant expressions while it compiles."""
     return pass_context(lambda _context, value: function(value))
 
 

@@ -47,7 +47,7 @@ def metered(tree: nodes.Template) -> nodes.Template:
 
 
 def _unmark_captured(node: nodes.Node, *, captured: bool) -> None:
-    """What a block captures becomes a value, and a value holds no roles."""
+    """Takes the role marks out of what a block captures: it becomes a value, and a value holds no roles."""
     if captured and isinstance(node, nodes.TemplateData):
         node.data = node.data.replace(MARK, "")
     captured = captured or isinstance(node, _CAPTURING) or (isinstance(node, nodes.For) and node.recursive)
