@@ -7,19 +7,19 @@ from pathlib import Path
 
 from skillyard_core.deployment.format import read_agent
 from skillyard_core.deployment.model import DEFAULT_STAGE
-from skillyard_core.files.folders import files_under
+from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings, Problem, Source
 from skillyard_core.files.yaml_text import read_yaml
-from skillyard_core.kinds.code.format import HANDLER, read_code
-from skillyard_core.project.inventory import INSTRUCTIONS_NAME, SKILL_FOLDERS, Inventory, survey
-from skillyard_core.project.loader import YAML_SUFFIXES, load_project, note_mcp_servers
+from skillyard_core.kinds.inventory import Inventory
+from skillyard_core.project.layout import YAML_SUFFIXES
+from skillyard_core.project.loader import READERS, load_project, read_skills
 from skillyard_core.project.settings import configure, stage_names
 from skillyard_core.secrets.format import read_env_file
 from skillyard_core.skills.model import Skill
 
 _FOLDERS = ("skills", "prompts", "agents", "config")
 _MARKERS = ("cdk.json", "config/skillyard.yaml")
-_SKILL_FILES = ("skill.json", "tool.json", "SKILL.md", "skill.md")
+_SKILL_FILES = {each for kind in READERS if kind.marker for each in (*kind.file_names, *kind.marker.names)}
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ def _check_folder(folder: Path, stage: str | None) -> tuple[Path, Report]:
 
 def _check_loose_skills(folder: Path) -> Report:
     inventory = Inventory(Findings(folder))
-    inventory.add_layout(folder, survey(folder, inventory.findings, any_markdown=False))
+    read_skills(inventory, [folder], Node(inventory.findings.source(folder), 1, None))
     if not inventory.names and not inventory.findings.problems:
         inventory.findings.source(folder).warn(1, "holds no skills; `skillyard init` starts a project")
-    return Report(tuple(inventory.skills), inventory.findings.problems)
+    return Report(tuple(inventory.skills.values()), inventory.findings.problems)
 
 
 def _check_file(path: Path, stage: str | None) -> tuple[Path, Report]:
@@ -92,36 +92,19 @@ def _check_file(path: Path, stage: str | None) -> tuple[Path, Report]:
         source.error(1, "there is no such file or folder")
     elif path.name == ".env" or path.name.startswith(".env."):
         read_env_file(source)
-    elif suffix == ".json":
-        inventory.add_manifest(source)
-    elif suffix == ".md":
-        _check_markdown(source, inventory)
     elif suffix in YAML_SUFFIXES:
-        _check_yaml(source, stage)
-    elif suffix == ".py" or path.name == "requirements.txt":
-        read_code(path.parent, [path], inventory.findings)
-    else:
-        source.error(1, f"is not a file that Skillyard reads; name a manifest, a {HANDLER}, or a .md or .yaml file")
-    return root, Report(tuple(inventory.skills), inventory.findings.problems)
+        _check_yaml(source, inventory, stage)
+    elif not any(kind(inventory).read_alone(source) for kind in READERS):
+        source.error(1, "is not a file that Skillyard reads; name a manifest, a handler, or a .md or .yaml file")
+    return root, Report(tuple(inventory.skills.values()), inventory.findings.problems)
 
 
-def _check_markdown(source: Source, inventory: Inventory) -> None:
-    path, findings = source.path, source.findings
-    if path.name.lower() == INSTRUCTIONS_NAME:
-        inventory.add_skill_folder(source, [other for other in files_under(path.parent, findings) if other != path])
-        return
-    tops = (findings.root / name for name in SKILL_FOLDERS)
-    inventory.add_prompts(source, next((top for top in tops if path.is_relative_to(top)), path.parent))
-    if not inventory.names and not findings.problems:
-        source.warn(1, 'holds no skills; name it SKILL.md, or start each skill with a "## Skill:" heading')
-
-
-def _check_yaml(source: Source, stage: str | None) -> None:
+def _check_yaml(source: Source, inventory: Inventory, stage: str | None) -> None:
     stem = source.path.stem.lower()
     if source.path.parent.name == "agents" or stem not in ("skills", "skillyard"):
         read_agent(source)
-    elif stem == "skills":
-        note_mcp_servers(source)
-    elif document := read_yaml(source):
+    elif (document := read_yaml(source)) and stem == "skills":
+        read_skills(inventory, [], document)
+    elif document:
         for name in [stage] if stage else [DEFAULT_STAGE, *stage_names(document)]:
             configure(document, name)

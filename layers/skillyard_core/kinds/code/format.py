@@ -1,4 +1,4 @@
-"""The files of a code skill, or of `skills/_shared`: listed, fingerprinted, and checked without being run."""
+"""Reads code skills: each manifest with the files beside it and `_shared`, fingerprinted and checked but never run."""
 
 import ast
 import codecs
@@ -7,29 +7,105 @@ import re
 import symtable
 import sys
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skillyard_core import limits
 from skillyard_core.files.folders import is_test
+from skillyard_core.files.layout import SHARED, Marker
+from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings, Source
 from skillyard_core.ids import digest_of
+from skillyard_core.kinds.code.manifest import MANIFEST_NAMES, read_manifest
+from skillyard_core.kinds.code.model import Code
+from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
+from skillyard_core.skills.format import code_settings_for
+from skillyard_core.spelling import quoted, suggestion
 
 HANDLER = "handler.py"
-SHARED = "_shared"
+_MANIFEST = Marker("manifest", MANIFEST_NAMES, companions=(HANDLER,))
 _REQUIREMENTS = "requirements.txt"
 _ELSEWHERE = re.compile(r"\s*(-[rce]|--(requirement|constraint|editable)\b|\.\./|/|(\S+\s*@\s*)?file:)")
 
 
 @dataclass(frozen=True)
 class CodeFolder:
+    """What one folder puts into a bundle."""
+
     files: dict[str, Path]
     requirements: tuple[Path, ...]
     digest: str
 
 
+class CodeReader(Reader):
+    marker = _MANIFEST
+    file_names = MANIFEST_NAMES
+
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory)
+        self._found: dict[str, tuple[Node, Code]] = {}  # each sound skill's manifest and files
+
+    def read(self, files: ProjectFiles) -> None:
+        for tree in files.trees:
+            shared = read_code(tree.top / SHARED, tree.shared, self.findings)
+            for path, others in tree.folders[_MANIFEST].items():
+                self._read_skill(self.findings.source(path), others, shared)
+            for path in tree.loose:
+                if path.name.lower() == HANDLER:
+                    self.findings.source(path).warn(1, "has no skill.json beside it, so it is not deployed; add one")
+
+    def read_alone(self, source: Source) -> bool:
+        """Reads a manifest without its handler, or one file of code."""
+        path = source.path
+        if path.suffix.lower() == ".json":
+            manifest = read_manifest(source)
+            claimed = manifest and self.inventory.claim(manifest.skill.name, source, manifest.node["name"].line)
+            if manifest and claimed and manifest.sound:
+                self.inventory.add(manifest.skill)
+        elif path.suffix.lower() == ".py" or path.name == _REQUIREMENTS:
+            read_code(path.parent, [path], self.findings)
+        else:
+            return False
+        return True
+
+    def check(self, stage: Stage) -> None:
+        for name, (manifest, _) in self._found.items():
+            for item in (*manifest["secrets"].items(), *manifest["install"]["requires_secrets"].items()):
+                if item.value.lower() in stage.settings.platform_secrets:
+                    item.error(f"{quoted(item.value)} belongs to a notification channel; give {name} a key of its own")
+            for caller in manifest["allowed_callers"].items():
+                if caller.value not in stage.agents:
+                    caller.warn(f"there is no agent {quoted(caller.value)}; {suggestion(caller.value, stage.agents)}")
+
+    def apply(self, stage: Stage) -> None:
+        """Gives each function its IAM statements. They are a part of what a skill can do, and so of its digest."""
+        for name, (_, code) in self._found.items():
+            skill = self.inventory.skills[name]
+            statements = tuple(each for granted in skill.permissions for each in stage.permissions.get(granted, ()))
+            settings = code_settings_for(name, stage.rule_entries)
+            self.inventory.add(replace(skill, digest=digest_of([skill.digest, statements])))
+            self.inventory.build(name, replace(code, statements=statements, **settings))
+
+    def _read_skill(self, source: Source, others: Sequence[Path], shared: CodeFolder) -> None:
+        errors = self.findings.errors
+        manifest = read_manifest(source)
+        own = read_code(source.path.parent, others, self.findings)
+        if HANDLER not in own.files:
+            source.error(1, f"has no {HANDLER} beside it; add one, in Python, with def execute(ctx):")
+        if manifest is None or not manifest.skill.name:
+            self.inventory.names.add(source.path.parent.name)
+            return
+        skill = manifest.skill
+        if self.inventory.claim(skill.name, source, manifest.node["name"].line) and self.findings.errors == errors:
+            self.inventory.add(replace(skill, digest=digest_of([skill.digest, own.digest, shared.digest])))
+            bundled = own.files | {f"{SHARED}/{name}": path for name, path in shared.files.items()}
+            code = Code(files=bundled, requirements=own.requirements + shared.requirements)
+            self._found[skill.name] = manifest.node, code
+
+
 def read_code(folder: Path, paths: Iterable[Path], findings: Findings) -> CodeFolder:
+    """Checks and fingerprints these files of a folder, but for its tests."""
     named = ((path.relative_to(folder).as_posix(), path) for path in paths)
     files = {name: path for name, path in named if not is_test(name)}
     digests = {name: _checked(name, findings.source(path), folder.name != SHARED) for name, path in files.items()}
@@ -38,7 +114,7 @@ def read_code(folder: Path, paths: Iterable[Path], findings: Findings) -> CodeFo
 
 
 def _checked(name: str, source: Source, of_skill: bool) -> str:
-    """The file's fingerprint, which for Python and requirements is the same from a checkout on Windows."""
+    """Checks a file, and gives its fingerprint, which for Python and requirements is the same on Windows."""
     if of_skill and name.split("/")[0].removesuffix(".py") in (SHARED, "skillyard"):
         source.error(1, f"would hide {SHARED} or the skillyard package from the handler; rename it")
     if name == _REQUIREMENTS:

@@ -1,14 +1,13 @@
-"""`config/skills.yaml` into MCP servers and their bridges."""
+"""Reads the servers of `config/skills.yaml` into MCP servers and their bridges."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from skillyard_core import limits
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
-from skillyard_core.files.sources import Source
-from skillyard_core.files.yaml_text import read_yaml
 from skillyard_core.ids import digest_of
+from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
 from skillyard_core.kinds.mcp.format.launch import fingerprints, read_launch
 from skillyard_core.kinds.mcp.format.values import Values
 from skillyard_core.kinds.mcp.model import Bridge, Exposure, Launch, Server, Transport
@@ -36,19 +35,36 @@ class ServerEntry:
     sound: bool
 
 
-def read_servers(source: Source) -> list[ServerEntry]:
-    """Broken entries too, so that a pin on one of their tools adds no second problem."""
-    document = read_yaml(source)
-    if document is None:
-        return []
-    document.only(_LISTS)
-    entries: dict[str, ServerEntry] = {}
-    for key, node in (each for name in _LISTS for each in _listed(document[name])):
-        entry = _entry(node, key)
-        first = entries.setdefault(entry.server.name.lower(), entry)
-        if first is not entry and entry.server.name:
-            node["name"].error(f"{quoted(entry.server.name)} is taken by line {first.node.line}; rename one")
-    return list(entries.values())
+class ServerReader(Reader):
+    """It adds no skills: those are discovered after the deploy."""
+
+    sections = _LISTS
+
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory)
+        self._entries: dict[str, ServerEntry] = {}  # broken ones too, so that a pin on their tools is no second problem
+
+    def read(self, files: ProjectFiles) -> None:
+        for key, node in (each for name in _LISTS for each in _listed(files.declarations[name])):
+            entry = _entry(node, key)
+            first = self._entries.setdefault(entry.server.name.lower(), entry)
+            if first is entry:
+                self.inventory.prefixes.append(entry.server.prefix)
+            elif entry.server.name:
+                node["name"].error(f"{quoted(entry.server.name)} is taken by line {first.node.line}; rename one")
+
+    def check(self, stage: Stage) -> None:
+        for entry in self._entries.values():
+            for key in sorted(stage.settings.platform_secrets.intersection(entry.server.secrets)):
+                entry.node.error(f"the secret {quoted(key)} belongs to the platform; give the server a key of its own")
+
+    def apply(self, stage: Stage) -> None:
+        """Gives each server all of the settings' rules, since its skills' names are not known yet."""
+        rules = tuple((entry.pattern, entry.rules) for entry in stage.rule_entries if entry.rules)
+        for entry in self._entries.values():
+            if entry.sound:
+                self.inventory.build(entry.server.name, replace(entry.server, rules=rules))
+                self.inventory.build(entry.server.name, entry.bridge)
 
 
 def _listed(node: Node) -> list[tuple[str | None, Node]]:

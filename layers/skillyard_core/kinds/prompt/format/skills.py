@@ -1,4 +1,4 @@
-"""`skills.md` into prompt skills. A block that cannot be used is left out with a warning, and the others load."""
+"""Reads `skills.md` into prompt skills. A block that cannot be used is left out with a warning, and the others load."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,10 @@ from pathlib import Path
 
 from skillyard_core import limits
 from skillyard_core.files.forms import name_from
+from skillyard_core.files.layout import SKILL_FOLDERS
 from skillyard_core.files.sources import Source
 from skillyard_core.ids import digest_of, fit_name
+from skillyard_core.kinds.inventory import ProjectFiles, Reader
 from skillyard_core.kinds.prompt.format.blocks import Block, Line, sections, split_blocks
 from skillyard_core.kinds.prompt.format.inputs import read_inputs
 from skillyard_core.kinds.prompt.format.jinja import BadTemplate, Macros
@@ -18,8 +20,37 @@ from skillyard_core.spelling import quoted
 PROMPTS_NAME = "skills.md"
 
 
-def read_prompt_skills(source: Source, tops: Sequence[Path]) -> Iterator[tuple[Skill, int]]:
-    """Each skill, with its heading's line. The file lies in the first of `tops`, and may import from any."""
+class PromptReader(Reader):
+    file_names = (PROMPTS_NAME,)
+
+    def read(self, files: ProjectFiles) -> None:
+        """Reads every `skills.md`, and under `prompts/` any Markdown file that is not another skill's."""
+        for tree in files.trees:
+            loose = set(tree.loose) if tree.top.name == "prompts" else ()
+            for path in tree.files:
+                if path.name.lower() == PROMPTS_NAME or (path in loose and path.suffix.lower() == ".md"):
+                    self._read_file(self.findings.source(path), tree.top)
+
+    def read_alone(self, source: Source) -> bool:
+        path = source.path
+        if path.suffix.lower() != ".md":
+            return False
+        self._read_file(source, next((top for top in self._tops() if path.is_relative_to(top)), path.parent))
+        if not self.inventory.names and not self.findings.problems:
+            source.warn(1, 'holds no skills; name it SKILL.md, or start each skill with a "## Skill:" heading')
+        return True
+
+    def _tops(self) -> list[Path]:
+        return [self.findings.root / name for name in SKILL_FOLDERS]
+
+    def _read_file(self, source: Source, top: Path) -> None:
+        for skill, line in _skills(source, [top, *self._tops()]):
+            if self.inventory.claim(skill.name, source, line):
+                self.inventory.add(skill)
+
+
+def _skills(source: Source, tops: Sequence[Path]) -> Iterator[tuple[Skill, int]]:
+    """Gives each skill, with its heading's line. The file lies in the first of `tops`, and may import from any."""
     text = source.text(limits.SKILLS_MD_BYTES)
     if text is None:
         return

@@ -1,0 +1,69 @@
+"""Sorts the files under `skills/` or `prompts/` by the skill's folder in which they lie."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from skillyard_core.files.folders import files_under, is_test
+from skillyard_core.files.sources import Findings
+
+SKILL_FOLDERS = ("skills", "prompts")
+SHARED = "_shared"
+
+
+@dataclass(frozen=True)
+class Marker:
+    """The file that makes its folder a skill's."""
+
+    noun: str
+    names: tuple[str, ...]  # in lower case
+    companions: tuple[str, ...] = ()  # inside another skill's folder, it counts only beside one of these
+
+
+@dataclass(frozen=True)
+class SkillTree:
+    top: Path
+    folders: dict[Marker, dict[Path, list[Path]]]  # each marking file, with the other files of its folder
+    loose: list[Path]  # in no skill's folder
+    files: list[Path]  # those, and the files of skills but for their tests
+    shared: list[Path]  # in `_shared`, and so in none of the others
+
+
+def survey(top: Path, markers: Sequence[Marker], findings: Findings) -> SkillTree:
+    """Gives each file to the nearest folder above it that is a skill's."""
+    files: list[Path] = []
+    shared: list[Path] = []
+    for path in files_under(top, findings):
+        (shared if path.is_relative_to(top / SHARED) else files).append(path)
+    homes = _homes(files, markers, findings)
+    tree = SkillTree(top, {}, [], [], shared)
+    for marker in markers:
+        tree.folders[marker] = {main: [] for main in sorted(each[marker] for each in homes.values() if marker in each)}
+    for path in files:
+        home = next((folder for folder in path.parents if folder in homes), None)
+        for marker, main in homes[home].items() if home else ():
+            if path != main:
+                tree.folders[marker][main].append(path)
+        if home is None:
+            tree.loose.append(path)
+        if home is None or not is_test(path.relative_to(home).as_posix()):
+            tree.files.append(path)
+    return tree
+
+
+def _homes(files: list[Path], markers: Sequence[Marker], findings: Findings) -> dict[Path, dict[Marker, Path]]:
+    """Finds the skills' folders, each with the files that mark it. One folder may be a skill of two kinds."""
+    homes: dict[Path, dict[Marker, Path]] = {}
+    present, by_name = set(files), {name: marker for marker in markers for name in marker.names}
+    for path in sorted((path for path in files if path.name.lower() in by_name), key=lambda path: len(path.parts)):
+        folder, marker = path.parent, by_name[path.name.lower()]
+        outer = next((above for above in folder.parents if above in homes), None)
+        if outer and is_test(path.relative_to(outer).as_posix()):
+            continue
+        if first := homes.get(folder, {}).get(marker):
+            findings.source(path).error(1, f"stands beside {first.name}; keep one {marker.noun} to a folder")
+        elif not outer or any(folder / name in present for name in marker.companions):
+            homes.setdefault(folder, {})[marker] = path
+        elif not marker.companions:
+            findings.source(path).warn(1, f"is only a file of {outer.name}; move it out to make it a skill")
+    return homes
