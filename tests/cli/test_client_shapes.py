@@ -1,7 +1,9 @@
 """The client against the API's own description: its routes, its parameters, and the shapes that it declares."""
 
+import asyncio
 import re
 from datetime import UTC, datetime
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
@@ -9,14 +11,14 @@ import httpx
 import pytest
 from pydantic_core import from_json
 
-from skillyard.client import Client, Listing, Page, Result
+from skillyard_client import AsyncClient, AsyncListing, Client, Listing, Page, Result
 from skillyard_functions.router.rest.api import ROUTES
 from skillyard_functions.router.rest.openapi import describe
 
 API = describe([route for route in ROUTES if route.path.startswith("/v1/")])
 OPERATIONS = {f"{verb.upper()} {path}": each for path, verbs in API["paths"].items() for verb, each in verbs.items()}
 
-WITHOUT_A_METHOD = {"GET /v1/servers/{name}": "`servers.list` has the same record, and is never paged"}
+WITHOUT_A_METHOD = {}  # each with its reason
 # These return a part of the reply, or the API's JSON with no shape of the client's own.
 PARTS = {"prompt": "text", "servers.list": "items", "servers.sync": "items", "taught.damaged": "damaged"}
 UNSHAPED = {"health", "taught.scopes", "taught.skills", "taught.versions", "taught.receive"}
@@ -49,6 +51,7 @@ CALLS = [
     ("autonomy.set", {"score": 1, "agent": "a"}),
     ("autonomy.reset", {"agent": "a"}),
     ("servers.list", {}),
+    ("servers.get", {"name": "x"}),
     ("servers.sync", {}),
     ("servers.sync", {"name": "x"}),
     ("taught.scopes", {"namespace": "n"}),
@@ -62,18 +65,19 @@ CALLS = [
 each_call = pytest.mark.parametrize(("name", "arguments"), CALLS, ids=[name for name, _ in CALLS])
 
 
-def send(name, arguments):
-    """Calls a method, and returns it with the request that it made and that request's operation."""
-    sent = []
-
+def recording(kind, sent):
     def answer(request):
         sent.append(request)
         return httpx.Response(200, json={"items": [], "next_cursor": None, "text": "", "damaged": [], "status": "ok"})
 
-    with Client("http://127.0.0.1", "", agent="a", transport=httpx.MockTransport(answer)) as client:
-        method = client
-        for part in name.split("."):
-            method = getattr(method, part)
+    return kind("http://127.0.0.1", "", agent="a", transport=httpx.MockTransport(answer))
+
+
+def send(name, arguments):
+    """Calls a method, and returns it with the request that it made and that request's operation."""
+    sent = []
+    with recording(Client, sent) as client:
+        method = attrgetter(name)(client)
         if isinstance(returned := method(**arguments), Listing):
             list(returned)
     (request,) = sent
@@ -120,8 +124,22 @@ def declared(kind, at=""):
 def test_every_method_of_the_client_is_tried_here():
     with Client("http://127.0.0.1", "") as client:
         owners = {f"{name}.": part for name, part in vars(client).items() if name[0] != "_" and name != "url"}
-    methods = {prefix + name for prefix, owner in (owners | {"": client}).items() for name in vars(type(owner))}
+    methods = {prefix + name for prefix, owner in (owners | {"": client}).items() for name in dir(type(owner))}
     assert {name for name in methods if not name.rpartition(".")[2].startswith("_")} - {"close"} == dict(CALLS).keys()
+
+
+def test_the_async_client_sends_the_same_requests():
+    sent = []
+
+    async def call_all():
+        async with recording(AsyncClient, sent) as client:
+            for name, arguments in CALLS:
+                returned = attrgetter(name)(client)(**arguments)
+                await (anext(aiter(returned), None) if isinstance(returned, AsyncListing) else returned)
+
+    asyncio.run(call_all())
+    expected = [send(*call)[1] for call in CALLS]
+    assert [(r.method, r.url, r.content) for r in sent] == [(r.method, r.url, r.content) for r in expected]
 
 
 def test_every_operation_has_a_method_or_a_reason():

@@ -5,7 +5,7 @@ import re
 import httpx
 import pytest
 
-from skillyard.client import Client
+from skillyard_client import Client
 from skillyard_core import limits
 from skillyard_core.deployment.model import Agent, Settings
 from skillyard_core.project.model import Target
@@ -22,7 +22,7 @@ def keys(heading):
 
 
 def methods(thing):
-    return {name for name in vars(type(thing)) if not name.startswith("_")}
+    return {name for name in dir(type(thing)) if not name.startswith("_")}
 
 
 def test_it_lists_every_setting_and_every_key_of_an_agent():
@@ -43,7 +43,7 @@ def test_the_clients_example_waits_for_a_run_that_has_not_ended(monkeypatch, cap
         return httpx.Response(200, json=ended if request.method == "GET" else {"id": "run_1", "result": None})
 
     client = Client("http://127.0.0.1", "", transport=httpx.MockTransport(answer))
-    monkeypatch.setattr("skillyard.client.Client", lambda: client)
+    monkeypatch.setattr("skillyard_client.Client", lambda: client)
     (shown,) = (each for each in EXAMPLES if (each.page.name, each.language) == ("reference.md", "python"))
     exec(shown.text, {})
     assert capsys.readouterr().out.startswith("succeeded")

@@ -41,7 +41,7 @@ def test_a_skills_bundle_holds_its_files_the_shared_code_and_its_requirements_bu
 
 def test_a_skills_layer_holds_nothing_of_the_platform(aws):
     packages = {name.split("/")[1] for name in members(aws.zips(aws.function("skill_plain"))[1])}
-    assert packages >= {"skillyard", "boto3"}
+    assert packages >= {"skillyard", "skillyard_client", "boto3"}
     assert not packages & {"skillyard_core", "pydantic"}
 
 

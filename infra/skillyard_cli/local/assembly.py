@@ -17,7 +17,7 @@ from skillyard_infra.bundling.archives import Archive, files_under, fingerprint
 from skillyard_infra.bundling.bundles import Bundles, release_archive
 from skillyard_infra.bundling.machines import Machine
 
-DEPLOYED_PACKAGES = ("skillyard", "skillyard_core", "skillyard_functions", "skillyard_infra")
+DEPLOYED_PACKAGES = ("skillyard", "skillyard_client", "skillyard_core", "skillyard_functions", "skillyard_infra")
 
 
 @dataclass(frozen=True)

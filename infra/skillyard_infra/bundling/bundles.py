@@ -37,7 +37,8 @@ PLATFORM_REQUIREMENTS = (
 )
 # The platform layer has a client for these alone.
 PLATFORM_SERVICES = ("dynamodb", "events", "lambda", "s3", "secretsmanager", "sns", "sqs", "stepfunctions", "sts")
-PLATFORM_PACKAGES = ("skillyard", "skillyard_core", "skillyard_functions")
+SKILL_PACKAGES = ("skillyard", "skillyard_client")
+PLATFORM_PACKAGES = (*SKILL_PACKAGES, "skillyard_core", "skillyard_functions")
 ENTRY_MODULE = "skillyard_entry"
 
 # Where a zip's Python packages lie, and where Lambda puts them.
@@ -62,7 +63,7 @@ class Bundles:
 
     @cached_property
     def skill_layer(self) -> Archive:
-        return self._layer(_package_files("skillyard"), base=self._pinned(SKILL_REQUIREMENTS, services=None))
+        return self._layer(_package_files(*SKILL_PACKAGES), base=self._pinned(SKILL_REQUIREMENTS, services=None))
 
     @cached_property
     def platform_layer(self) -> Archive:

@@ -5,46 +5,56 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal, cast
 
-from skillyard.client._http import AgentResource, ApiError, Listing, Resource, Unreachable, given
-from skillyard.client._shapes import ReviewedRun, Run, Skill
+from skillyard_client._http import ApiError, Unreachable, given
+from skillyard_client._routes import Listing, Mode, Resource, paged, route
+from skillyard_client._shapes import ReviewedRun, Run, Skill
 
 _LONGEST_POLL = 25
 _RETRY_PAUSES = (0.5, 1, 2, 4, 8)
 _UNDER_WAY = ("pending_approval", "running")
 
 
-class Skills(AgentResource):
+class Skills(Resource[Mode]):
+    @paged
     def list(self, *, kind: str | None = None) -> Listing[Skill]:
         """Lists skills by name. An admin gets every skill, and an agent those that it may use."""
         return Listing(self._api, "skills", kind=kind, agent=self._agent)
 
+    @paged
     def search(self, query: str, *, kind: str | None = None) -> Listing[Skill]:
         """Finds skills for a query, best first."""
         return Listing(self._api, "skills", q=query, kind=kind, agent=self._agent)
 
-    def get(self, name: str) -> Skill:
-        return cast(Skill, self._api.request("GET", "skills", name, query={"agent": self._agent}))
+    @route
+    async def get(self, name: str) -> Skill:
+        return cast(Skill, await self._api.request("GET", "skills", name, query={"agent": self._agent}))
 
+    @paged
     def versions(self, name: str) -> Listing[Skill]:
         """Lists a skill's versions, newest first."""
         return Listing(self._api, "skills", name, "versions")
 
-    def enable(self, name: str) -> Skill:
-        return cast(Skill, self._api.request("POST", "skills", name, "enable"))
+    @route
+    async def enable(self, name: str) -> Skill:
+        return cast(Skill, await self._api.request("POST", "skills", name, "enable"))
 
-    def disable(self, name: str) -> Skill:
-        return cast(Skill, self._api.request("POST", "skills", name, "disable"))
+    @route
+    async def disable(self, name: str) -> Skill:
+        return cast(Skill, await self._api.request("POST", "skills", name, "disable"))
 
 
-class Runs(AgentResource):
+class Runs(Resource[Mode]):
+    @paged
     def list(self, *, skill: str | None = None, status: str | None = None) -> Listing[Run]:
         """Lists runs, newest first."""
         return Listing(self._api, "runs", skill=skill, status=status)
 
-    def get(self, id: str) -> Run:
-        return self._poll(id, None)
+    @route
+    async def get(self, id: str) -> Run:
+        return await self._poll(id, None)
 
-    def wait(self, id: str, *, timeout: float | None = None) -> Run:
+    @route
+    async def wait(self, id: str, *, timeout: float | None = None) -> Run:
         """Returns the run once it has ended or asks a question, or as it stands after about `timeout` seconds.
 
         An approval can take a day, so this outlasts a short break in the network or the service.
@@ -53,52 +63,58 @@ class Runs(AgentResource):
         pauses = iter(_RETRY_PAUSES)
         while True:
             try:
-                run = self._poll(id, math.ceil(max(0, min(deadline - time.monotonic(), _LONGEST_POLL))))
+                run = await self._poll(id, math.ceil(max(0, min(deadline - time.monotonic(), _LONGEST_POLL))))
             except (ApiError, Unreachable) as error:
                 pause = next(pauses, None)
                 if pause is None or not _may_pass(error) or time.monotonic() + pause > deadline:
                     raise
-                time.sleep(pause)
+                await self._api.sleep(pause)
                 continue
             if run["status"] not in _UNDER_WAY or time.monotonic() >= deadline:
                 return run
             pauses = iter(_RETRY_PAUSES)
 
-    def answer(self, id: str, state: str, responses: Mapping[str, Mapping[str, Any]]) -> Run:
+    @route
+    async def answer(self, id: str, state: str, responses: Mapping[str, Mapping[str, Any]]) -> Run:
         """Answers the question in a run's `input_required`. The run goes on, and may ask again.
 
         `state` is that question's, and serves once. `responses` are MCP's `inputResponses`, under its requests' keys.
         """
         body = {"state": state, "responses": {key: dict(response) for key, response in responses.items()}}
-        return cast(Run, self._api.request("POST", "runs", id, "input", query={"agent": self._agent}, body=body))
+        return cast(Run, await self._api.request("POST", "runs", id, "input", query={"agent": self._agent}, body=body))
 
-    def cancel(self, id: str) -> Run:
+    @route
+    async def cancel(self, id: str) -> Run:
         """Cancels a run that has not started. One that has cannot be cancelled."""
-        return cast(Run, self._api.request("POST", "runs", id, "cancel"))
+        return cast(Run, await self._api.request("POST", "runs", id, "cancel"))
 
-    def _poll(self, id: str, wait: int | None) -> Run:
-        return cast(Run, self._api.request("GET", "runs", id, query={"wait": wait}))
+    async def _poll(self, id: str, wait: int | None) -> Run:
+        return cast(Run, await self._api.request("GET", "runs", id, query={"wait": wait}))
 
 
-class Approvals(Resource):
+class Approvals(Resource[Mode]):
     """Shows and decides calls that wait. An approval is a part of its run, and has the run's id."""
 
+    @paged
     def list(self, *, status: str | None = "pending") -> Listing[Run]:
         """Lists the approvals that this person may decide. With no status, past ones too."""
         return Listing(self._api, "approvals", status=status)
 
-    def get(self, id: str) -> ReviewedRun:
-        return cast(ReviewedRun, self._api.request("GET", "approvals", id))
+    @route
+    async def get(self, id: str) -> ReviewedRun:
+        return cast(ReviewedRun, await self._api.request("GET", "approvals", id))
 
-    def approve(self, id: str, *, reason: str | None = None) -> Run:
-        return self._decide(id, "approve", reason)
+    @route
+    async def approve(self, id: str, *, reason: str | None = None) -> Run:
+        return await self._decide(id, "approve", reason)
 
-    def deny(self, id: str, *, reason: str | None = None) -> Run:
-        return self._decide(id, "deny", reason)
+    @route
+    async def deny(self, id: str, *, reason: str | None = None) -> Run:
+        return await self._decide(id, "deny", reason)
 
-    def _decide(self, id: str, decision: Literal["approve", "deny"], reason: str | None) -> Run:
+    async def _decide(self, id: str, decision: Literal["approve", "deny"], reason: str | None) -> Run:
         body = given(decision=decision, reason=reason)
-        return cast(Run, self._api.request("POST", "approvals", id, "decision", body=body))
+        return cast(Run, await self._api.request("POST", "approvals", id, "decision", body=body))
 
 
 def _may_pass(error: ApiError | Unreachable) -> bool:

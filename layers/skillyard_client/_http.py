@@ -1,11 +1,13 @@
-"""Sends requests to the API, follows its pages, and turns whatever goes wrong into one of the client's errors.
+"""Sends requests to the API, and turns whatever goes wrong into one of the client's errors.
 
 A skill's own failure is not an error: it is a finished run.
 """
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any, Generic, TypedDict, TypeVar
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, ClassVar, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
@@ -16,8 +18,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 T = TypeVar("T")
-
-_ITEMS_A_REQUEST = 200
+Transport = httpx.BaseTransport | httpx.AsyncBaseTransport
 
 
 class ClientError(Exception):
@@ -42,11 +43,16 @@ class ApiError(ClientError):
         self.fields = dict(fields or {})
 
 
-class Api:
-    def __init__(self, url: str, headers: Mapping[str, str | None], transport: httpx.BaseTransport | None) -> None:
+class Api(ABC):
+    """One deployment, as one key sees it. The two subclasses differ only in how they wait."""
+
+    awaited: ClassVar[bool]
+    _kind: ClassVar[Callable[..., httpx.Client | httpx.AsyncClient]]
+
+    def __init__(self, url: str, headers: Mapping[str, str | None], transport: Transport | None) -> None:
         address = _address(url)
         self.url = str(address).rstrip("/")
-        self._http = httpx.Client(
+        self._http = type(self)._kind(
             base_url=address,
             headers=_headers(headers),
             timeout=_TIMEOUT,
@@ -54,10 +60,16 @@ class Api:
             trust_env=address.host not in _LOOPBACK,  # a proxy has a loopback of its own
         )
 
-    def close(self) -> None:
-        self._http.close()
+    @abstractmethod
+    async def sleep(self, seconds: float) -> None: ...
 
-    def request(
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def _send(self, request: httpx.Request) -> httpx.Response: ...
+
+    async def request(
         self,
         method: str,
         *path: str,
@@ -77,7 +89,7 @@ class Api:
         except (ValueError, TypeError, RecursionError, httpx.InvalidURL) as error:
             raise ClientError(f"This request cannot be sent: {error}.") from error
         try:
-            return self._answer(self._http.send(request))
+            return self._answer(await self._send(request))
         except _NEVER_SENT as error:
             raise Unreachable(f"Cannot reach {self.url}: {error}.", sent=False) from error
         except httpx.HTTPError as error:
@@ -102,19 +114,46 @@ class Api:
         raise Unreachable(f"{self.url} answered {status}, and not as Skillyard does.", sent)
 
 
-class Resource:
-    """The routes under one path."""
+class BlockingApi(Api):
+    awaited = False
+    _kind = httpx.Client
+    _http: httpx.Client
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def close(self) -> None:
+        self._http.close()
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        return self._http.send(request)
 
 
-class AgentResource(Resource):
-    """Routes that an admin's key uses as one of the agents."""
+class AsyncApi(Api):
+    awaited = True
+    _kind = httpx.AsyncClient
+    _http: httpx.AsyncClient
 
-    def __init__(self, api: Api, agent: str | None) -> None:
-        super().__init__(api)
-        self._agent = agent
+    async def sleep(self, seconds: float) -> None:
+        import asyncio  # slow to import, and `Client` has no use for it
+
+        await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        return await self._http.send(request)
+
+
+def complete(steps: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that awaits only a `BlockingApi`, and so ends in its first step."""
+    try:
+        steps.send(None)
+    except StopIteration as end:
+        return cast(T, end.value)
+    steps.close()
+    raise RuntimeError("A method of Client awaited something other than its own API.")
 
 
 def given(**fields: Any) -> dict[str, Any]:
@@ -145,36 +184,3 @@ def _headers(values: Mapping[str, str | None]) -> dict[bytes, bytes]:
         if not value or not value.isprintable() or value != value.strip():
             raise ClientError(f"The value for the header {name} must be one line of text, with no space at its ends.")
     return {name.encode(): value.encode() for name, value in present.items()}
-
-
-class Page(TypedDict, Generic[T]):
-    items: list[T]
-    next_cursor: str | None
-
-
-class Listing(Generic[T]):
-    """A list that comes in pages. Iterate over it for every item; no page is asked for before it is needed."""
-
-    def __init__(self, api: Api, *path: str, **query: str | None) -> None:
-        self._api, self._path, self._query = api, path, query
-
-    def __iter__(self) -> Iterator[T]:
-        page = self._request(_ITEMS_A_REQUEST, None)
-        yield from page["items"]
-        while page["next_cursor"]:
-            page = self._request(_ITEMS_A_REQUEST, page["next_cursor"])
-            yield from page["items"]
-
-    def page(self, limit: int, cursor: str | None = None) -> Page[T]:
-        """The next `limit` items. Unlike one of the API's own pages, it is short only at the end of the list."""
-        items: list[T] = []
-        while True:
-            page = self._request(min(limit - len(items), _ITEMS_A_REQUEST), cursor)
-            items += page["items"]
-            cursor = page["next_cursor"]
-            if not cursor or len(items) >= limit:
-                return {"items": items, "next_cursor": cursor}
-
-    def _request(self, limit: int, cursor: str | None) -> Page[T]:
-        page: Page[T] = self._api.request("GET", *self._path, query={**self._query, "limit": limit, "cursor": cursor})
-        return page

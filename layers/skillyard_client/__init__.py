@@ -1,8 +1,9 @@
 """A client for a deployment's REST API. Answers are the API's own JSON, as typed dictionaries."""
 
-from skillyard.client._client import Client
-from skillyard.client._http import ApiError, ClientError, Listing, Page, Unreachable
-from skillyard.client._shapes import (
+from skillyard_client._client import AsyncClient, Client
+from skillyard_client._http import ApiError, ClientError, Unreachable
+from skillyard_client._routes import AsyncListing, Listing, Page
+from skillyard_client._shapes import (
     Approval,
     AuditRecord,
     IssuedKey,
@@ -22,6 +23,8 @@ from skillyard.client._shapes import (
 __all__ = [
     "ApiError",
     "Approval",
+    "AsyncClient",
+    "AsyncListing",
     "AuditRecord",
     "Client",
     "ClientError",

@@ -3,44 +3,53 @@
 from collections.abc import Mapping
 from typing import Any
 
-from skillyard.client._http import AgentResource, Listing
+from skillyard_client._routes import Listing, Mode, Resource, paged, route
 
 Json = dict[str, Any]
 
 
-class Taught(AgentResource):
+class Taught(Resource[Mode]):
     """Administers taught skills. `key` is a scope's. Without a `namespace`, it is in that of the client's agent."""
 
+    @paged
     def scopes(self, *, namespace: str | None = None) -> Listing[Json]:
         """Lists scopes. With neither a namespace nor an agent, those of every namespace."""
         return Listing(self._api, "scopes", **self._where(None, namespace))
 
+    @paged
     def skills(self, key: str, *, namespace: str | None = None) -> Listing[Json]:
         """Lists a scope's skills by name, without their text."""
         return Listing(self._api, "scopes", "skills", **self._where(key, namespace))
 
-    def damaged(self, key: str, *, namespace: str | None = None) -> list[str]:
+    @route
+    async def damaged(self, key: str, *, namespace: str | None = None) -> list[str]:
         """The ids of the skills that `skills` leaves out because they cannot be read."""
-        return list(self._api.request("GET", "scopes", "skills", query=self._where(key, namespace))["damaged"])
+        return list((await self._api.request("GET", "scopes", "skills", query=self._where(key, namespace)))["damaged"])
 
-    def fill(
+    @route
+    async def fill(
         self, key: str, name: str, *, description: str, instructions: str, mode: str, namespace: str | None = None
     ) -> Json:
         """Saves a skill in a read-only scope, and makes it live."""
         body = {"description": description, "instructions": instructions, "mode": mode}
-        return dict(self._api.request("PUT", "scopes", "skills", name, query=self._where(key, namespace), body=body))
+        return dict(
+            await self._api.request("PUT", "scopes", "skills", name, query=self._where(key, namespace), body=body)
+        )
 
-    def remove(self, key: str, name: str, *, namespace: str | None = None) -> None:
+    @route
+    async def remove(self, key: str, name: str, *, namespace: str | None = None) -> None:
         """Removes a skill from a read-only scope."""
-        self._api.request("DELETE", "scopes", "skills", name, query=self._where(key, namespace))
+        await self._api.request("DELETE", "scopes", "skills", name, query=self._where(key, namespace))
 
+    @paged
     def versions(self, key: str, id: str, *, namespace: str | None = None) -> Listing[Json]:
         """Lists a skill's versions with their text, oldest first."""
         return Listing(self._api, "scopes", "export", id=id, **self._where(key, namespace))
 
-    def receive(self, skill: Mapping[str, Any], *, namespace: str | None = None) -> Json:
+    @route
+    async def receive(self, skill: Mapping[str, Any], *, namespace: str | None = None) -> Json:
         """Imports a skill with its id and some of its history, in the form that /openapi.json describes."""
-        return dict(self._api.request("POST", "scopes", "import", query=self._where(None, namespace), body=skill))
+        return dict(await self._api.request("POST", "scopes", "import", query=self._where(None, namespace), body=skill))
 
     def _where(self, key: str | None, namespace: str | None) -> dict[str, str | None]:
         return {"key": key, "namespace": namespace, "agent": self._agent}

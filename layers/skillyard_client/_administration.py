@@ -1,0 +1,116 @@
+"""Secrets, people, keys, autonomy and MCP servers. All need an admin's personal key."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, cast
+
+from skillyard_client._http import given
+from skillyard_client._routes import Listing, Mode, Resource, paged, route
+from skillyard_client._shapes import IssuedKey, Key, Person, Scores, Secret, Server
+
+
+class Secrets(Resource[Mode]):
+    @paged
+    def list(self) -> Listing[Secret]:
+        """Lists the secrets that are in the vault, and those that something reads. Nothing returns a value."""
+        return Listing(self._api, "secrets")
+
+    @route
+    async def put(self, key: str, value: str) -> Secret:
+        return cast(Secret, await self._api.request("PUT", "secrets", key, body={"value": value}))
+
+    @route
+    async def delete(self, key: str) -> None:
+        await self._api.request("DELETE", "secrets", key)
+
+
+class People(Resource[Mode]):
+    @paged
+    def list(self) -> Listing[Person]:
+        return Listing(self._api, "people")
+
+    @route
+    async def get(self, id: str) -> Person:
+        return cast(Person, await self._api.request("GET", "people", id))
+
+    @route
+    async def put(
+        self,
+        id: str,
+        *,
+        name: str = "",
+        emails: Sequence[str] = (),
+        identities: Sequence[str] = (),
+        roles: Sequence[str] = (),
+        spaces: Sequence[str] = (),
+        attributes: Mapping[str, Any] | None = None,
+        disabled: bool = False,
+    ) -> Person:
+        """Adds the person, or replaces all that is known of them."""
+        lists = {"emails": emails, "identities": identities, "roles": roles, "spaces": spaces}
+        body = {"name": name, **lists, "attributes": dict(attributes or {}), "disabled": disabled}
+        return cast(Person, await self._api.request("PUT", "people", id, body=body))
+
+    @route
+    async def delete(self, id: str) -> None:
+        await self._api.request("DELETE", "people", id)
+
+
+class Keys(Resource[Mode]):
+    @paged
+    def list(self) -> Listing[Key]:
+        """Lists the keys that work."""
+        return Listing(self._api, "keys")
+
+    @route
+    async def create(
+        self,
+        *,
+        person: str | None = None,
+        agent: str | None = None,
+        space: str | None = None,
+        delegate: bool = False,
+        roles: Sequence[str] = (),
+        expires_at: datetime | None = None,
+    ) -> IssuedKey:
+        """Issues a key. The answer is the only one that holds the key itself."""
+        expiry = expires_at.astimezone().isoformat() if expires_at else None
+        body = given(person=person, agent=agent, space=space, delegate=delegate, roles=roles, expires_at=expiry)
+        return cast(IssuedKey, await self._api.request("POST", "keys", body=body))
+
+    @route
+    async def revoke(self, id: str) -> None:
+        await self._api.request("DELETE", "keys", id)
+
+
+class Autonomy(Resource[Mode]):
+    @route
+    async def get(self) -> Scores:
+        return cast(Scores, await self._api.request("GET", "autonomy"))
+
+    @route
+    async def set(self, score: int, *, agent: str | None = None) -> Scores:
+        """Sets a score, which overrides the project's files and survives deploys."""
+        return cast(Scores, await self._api.request("PUT", "autonomy", body=given(score=score, agent=agent)))
+
+    @route
+    async def reset(self, *, agent: str | None = None) -> Scores:
+        """Lets the files decide again."""
+        return cast(Scores, await self._api.request("DELETE", "autonomy", query={"agent": agent}))
+
+
+class Servers(Resource[Mode]):
+    @route
+    async def sync(self, name: str | None = None) -> list[Server]:
+        """Asks one server, or all, for their tools now. One that does not answer keeps those it had."""
+        path = ("servers", "sync") if name is None else ("servers", name, "sync")
+        return cast(list[Server], (await self._api.request("POST", *path))["items"])
+
+    @route
+    async def list(self) -> list[Server]:
+        """Lists the servers, each as it was last seen."""
+        return cast(list[Server], (await self._api.request("GET", "servers"))["items"])
+
+    @route
+    async def get(self, name: str) -> Server:
+        return cast(Server, await self._api.request("GET", "servers", name))

@@ -1,0 +1,111 @@
+"""The client itself: one key, one deployment."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, cast
+
+from skillyard_client._administration import Autonomy, Keys, People, Secrets, Servers
+from skillyard_client._calling import Approvals, Runs, Skills
+from skillyard_client._http import (
+    AsyncApi,
+    BlockingApi,
+    ClientError,
+    Transport,
+    given,
+)
+from skillyard_client._routes import Awaited, Blocking, Listing, Mode, Resource, paged, route
+from skillyard_client._shapes import AuditRecord, Me, Run
+from skillyard_client._taught import Taught
+
+
+class BaseClient(Resource[Mode]):
+    """All that the two clients share."""
+
+    _api_kind: ClassVar[type[BlockingApi | AsyncApi]]
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        agent: str | None = None,
+        person: str | None = None,
+        space: str | None = None,
+        transport: Transport | None = None,
+    ) -> None:
+        url = os.environ.get("SKILLYARD_URL", "") if url is None else url
+        key = (os.environ.get("SKILLYARD_KEY", "") if key is None else key).strip()
+        if not url:
+            raise ClientError("Pass the deployment's URL, or set SKILLYARD_URL.")
+        bearer = f"Bearer {key}" if key else None
+        headers = {"Authorization": bearer, "Skillyard-Person": person, "Skillyard-Space": space}
+        super().__init__(self._api_kind(url, headers, transport), agent)
+        self.url = self._api.url
+        self.skills: Skills[Mode] = Skills(self._api, agent)
+        self.runs: Runs[Mode] = Runs(self._api, agent)
+        self.approvals: Approvals[Mode] = Approvals(self._api, agent)
+        self.secrets: Secrets[Mode] = Secrets(self._api, agent)
+        self.servers: Servers[Mode] = Servers(self._api, agent)
+        self.people: People[Mode] = People(self._api, agent)
+        self.keys: Keys[Mode] = Keys(self._api, agent)
+        self.autonomy: Autonomy[Mode] = Autonomy(self._api, agent)
+        self.taught: Taught[Mode] = Taught(self._api, agent)
+
+    @route
+    async def call(
+        self, name: str, input: Mapping[str, Any] | None = None, *, idempotency_key: str | None = None
+    ) -> Run:
+        """Calls a skill. The run has no `result` yet if it is slow, or waits for approval or an answer: see `runs`."""
+        body = given(input=dict(input or {}), agent=self._agent)
+        headers = {"Idempotency-Key": idempotency_key}
+        return cast(Run, await self._api.request("POST", "skills", name, "runs", body=body, headers=headers))
+
+    @route
+    async def prompt(self) -> str:
+        """Gives the text for the agent's system prompt: its always-on skills, and the list of on-demand ones."""
+        return cast(str, (await self._api.request("GET", "prompt", query={"agent": self._agent}))["text"])
+
+    @route
+    async def health(self) -> dict[str, Any]:
+        """Asks whether the deployment is up. It needs no key."""
+        return cast(dict[str, Any], await self._api.request("GET", "health"))
+
+    @route
+    async def me(self) -> Me:
+        return cast(Me, await self._api.request("GET", "me"))
+
+    @paged
+    def audit(self) -> Listing[AuditRecord]:
+        """Lists runs and changes, newest first."""
+        return Listing(self._api, "audit")
+
+    @route
+    async def close(self) -> None:
+        await self._api.close()
+
+
+class Client(BaseClient[Blocking]):
+    """Talks to one deployment. `url` and `key` default to SKILLYARD_URL and SKILLYARD_KEY. Threads may share a client.
+
+    With an admin's key, `agent` is the agent to call as. With a delegate's, `person` and `space` say whom it acts for.
+    """
+
+    _api_kind = BlockingApi
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(BaseClient[Awaited]):
+    """A `Client` for asyncio: await its methods, and go through its lists with `async for`. It serves one loop."""
+
+    _api_kind = AsyncApi
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
