@@ -3,22 +3,21 @@
 import json
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from skillyard._invisible import reveal
 from skillyard_core.errors import SkillyardError
+from skillyard_core.spelling import as_escape, as_json_escape
 
 if TYPE_CHECKING:
     from skillyard.client import Listing
 
 T = TypeVar("T")
 
-_BEYOND_ASCII = re.compile(r"[^\n\t -~]")
-_JOINERS = "\u200c\u200d"  # parts of words in several scripts, and of emoji
 _NARROWEST_LAST_COLUMN = 24
 _COLOURS = {
     **dict.fromkeys(["enabled", "succeeded", "ok", "set"], "green"),
@@ -28,13 +27,8 @@ _COLOURS = {
 
 
 def visible(text: str) -> str:
-    """With controls, and what is invisible or reorders a line, spelled as escapes. Line breaks and tabs stay."""
-
-    def shown(found: re.Match[str]) -> str:
-        plain = found[0].isprintable() or found[0] in _JOINERS or unicodedata.category(found[0]) == "Zs"
-        return found[0] if plain else ascii(found[0])[1:-1]
-
-    return _BEYOND_ASCII.sub(shown, text.replace("\r\n", "\n"))
+    """Spells invisible characters, controls among them, as escapes. Line breaks and tabs stay."""
+    return reveal(text, as_escape).replace("\r\n", "\n")
 
 
 def one_line(text: str) -> str:
@@ -62,12 +56,8 @@ def print_json(value: object) -> None:
 
 def readable_json(value: object, *, indent: int | None = 2) -> str:
     """Valid JSON that keeps every script readable, and hides nothing."""
-    text = json.dumps(value, indent=indent, ensure_ascii=False)
-    return _BEYOND_ASCII.sub(lambda found: found[0] if found[0].isprintable() else _json_escape(found[0]), text)
-
-
-def _json_escape(character: str) -> str:
-    return "\\u007f" if character == "\x7f" else json.dumps(character)[1:-1]
+    lines = json.dumps(value, indent=indent, ensure_ascii=False).split("\n")
+    return "\n".join(reveal(line, as_json_escape, spaces=True) for line in lines)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -4,13 +4,23 @@ import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from skillyard._invisible import reveal
+
 _SHOWN = 60
 
 
 def shorten(text: str, length: int = _SHOWN) -> str:
-    """Text that is safe to print: of a bounded length, and with control characters spelled out."""
+    """Makes text safe to print: one line of a bounded length, with invisible characters spelled out."""
     cut = text if len(text) <= length else text[:length] + "…"
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in cut)
+    return reveal(cut, as_escape, spaces=True)
+
+
+def as_escape(character: str) -> str:
+    return ascii(character)[1:-1]
+
+
+def as_json_escape(character: str) -> str:
+    return json.dumps(character)[1:-1]
 
 
 def quoted(text: str) -> str:

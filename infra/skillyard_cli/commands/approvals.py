@@ -88,8 +88,6 @@ def _ended(client: "Client", id: str) -> "Run":
 
 def _describe_change(run: "ReviewedRun") -> None:
     """Prints what a change to taught skills would do, and nothing for any other run."""
-    from skillyard_core.kinds.taught.changes import revealed
-
     change = run["change"]
     if change is None:
         return
@@ -97,10 +95,10 @@ def _describe_change(run: "ReviewedRun") -> None:
         if skill["instructions"] is None:
             text = {"Text": "It is no longer kept."}
         elif skill["diff"] is None:
-            text = {"Description": revealed(skill["description"] or ""), "Text": revealed(skill["instructions"])}
+            text = {"Description": skill["description"] or "", "Text": skill["instructions"]}
         else:
             against = f"version {skill['live_version']}" if skill["live_version"] else "nothing"
-            text = {"Text": f"All of it, against {against}:\n{revealed(skill['diff'])}"}
+            text = {"Text": f"All of it, against {against}:\n{skill['diff']}"}
         output.say()
         named = f"{skill['name']}, version {skill['version']} ({skill['mode']}), for {change['scope']['label']}"
         output.fields({"Taught skill": named, "Warnings": "\n".join(skill["warnings"]), **text})

@@ -1,7 +1,6 @@
 """What `dev` and `deploy` tell their user."""
 
 import json
-import re
 import shlex
 import shutil
 import sys
@@ -11,18 +10,17 @@ from threading import Lock
 
 from skillyard_cli.aws.deployment import Seeding
 from skillyard_cli.local.keys import Keys
+from skillyard_cli.output import visible
 from skillyard_core.project.model import Project
 
 FIRST_CALL = "convert-time time=2027-03-01T09:00 from_timezone=Europe/Paris to_timezone=Asia/Tokyo"
-# What would move the cursor, recolour the screen or reorder a line.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _printing = Lock()
 
 
 def say(text: str) -> None:
-    """A closed terminal must not keep the stack from stopping cleanly."""
+    """Prints a line, and never raises: a closed terminal must not keep the stack from stopping cleanly."""
     with _printing, suppress(OSError):
-        print(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text), flush=True)
+        print(visible(text), flush=True)
 
 
 def report_seeding(seeding: Seeding, env_file: str) -> None:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from skillyard.policies._hidden import replace_hidden
+from skillyard._invisible import reveal
 from skillyard.policies._model import Content, Validation
 
 # Left as text: `re` compiles them on first use, which most requests never reach.
@@ -36,7 +36,7 @@ def default_validate(content: Content) -> Validation:
     if content.mode != "always" and not re.search(_SAYS_WHEN, _plain(content.description)):
         errors.append('The description must say when to load the skill, such as "Use when the user asks for…".')
     text = f"{content.description}.\n{content.instructions}"
-    visible = replace_hidden(text, lambda _: "")
+    visible = reveal(text, lambda character: " " if character.isspace() else "")
     sentences = [_plain(sentence) for sentence in re.split(r"[.!?;]|\n\s*?(?:\n|[-*+] )", visible)]
     if any(_demands(_OVERRIDE, sentence, unless=_FORBIDS) for sentence in sentences):
         warnings.append("The text tries to override rules that rank above it.")

@@ -7,10 +7,12 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from skillyard._invisible import reveal
 from skillyard_core.notifications.model import Notification, Topic
 from skillyard_core.runs import views
 from skillyard_core.runs.model import Status
 from skillyard_core.runs.views import Links
+from skillyard_core.spelling import as_json_escape
 
 _INPUT_BYTES = 65_536  # EventBridge takes 256 KB for a whole event
 _FIELDS = 10
@@ -109,5 +111,5 @@ def _prose(text: str) -> str:
 
 
 def _visible(text: str, length: int) -> str:
-    shown = "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text[: length + 1])
+    shown = reveal(text[: length + 1], as_json_escape, spaces=True)
     return shown if len(shown) <= length else f"{shown[:length]}… (cut)"

@@ -5,7 +5,6 @@ from typing import Literal
 
 from skillyard.policies import AffectedSkill, Change, Content
 from skillyard.policies._defaults import space_of
-from skillyard.policies._hidden import replace_hidden
 from skillyard_core.gate.model import Deciders
 from skillyard_core.ids import digest_of
 
@@ -59,10 +58,6 @@ def summary(change: Change) -> str:
 class DiffLine:
     kind: Literal["same", "added", "removed"]
     text: str
-
-
-def revealed(text: str) -> str:
-    return replace_hidden(text, lambda run: "".join(f"‹U+{ord(character):04X}›" for character in run))
 
 
 def diff(before: Content | None, after: Content | None) -> list[DiffLine]:
