@@ -11,7 +11,7 @@ from skillyard_core.gate import model as gate
 from skillyard_core.identity.model import Principal
 from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Decision, Run, Status, Verdict
+from skillyard_core.runs.model import Approval, Decision, Run, Status, Verdict
 from skillyard_core.runs.service import MOST_READ
 from skillyard_core.runs.store import Ledger
 from skillyard_core.skills.store import SkillStore
@@ -58,9 +58,11 @@ class Approvals:
         """Why this person may not decide. The rules that held when it was asked bind, and so do today's."""
         if run.approval is None:
             raise _no_such_approval()
-        deciders, change = run.approval.deciders, run.approval.change
+        deciders, change = _deciders(principal, run, run.approval), run.approval.change
         if not deciders.by_policy and (refusal := deciders.refusal(principal)):
             return refusal
+        if run.approval.private and run.named_a_predecessor_of(principal.decider()):
+            return "This concerns someone who had your id before you."
         if change:
             return self._change_refusal(principal, change)
         skill = self._skills.get([run.skill]).get(run.skill)
@@ -99,10 +101,11 @@ class Approvals:
         """Whether they may decide it, or might have. A project's policy is asked only about what still waits."""
         approval = run.approval
         if approval is None or not approval.deciders.by_policy:
-            return approval is not None and approval.deciders.refusal(principal) is None
+            return approval is not None and _deciders(principal, run, approval).refusal(principal) is None
         if run.status is Status.PENDING_APPROVAL:
             return self.refusal(principal, run) is None
-        return approval.decision is not None and approval.decision.by == principal.person_id
+        decision, person = approval.decision, principal.decider()
+        return decision is not None and decision.by == person.id and person.existed_at(decision.at)
 
     def _load(self, principal: Principal, id: str) -> Run:
         principal.decider()
@@ -110,6 +113,14 @@ class Approvals:
         if run is None or run.approval is None:
             raise _no_such_approval()
         return run
+
+
+def _deciders(principal: Principal, run: Run, approval: Approval) -> gate.Deciders:
+    """Who may decide. Being named does not pass on with an id."""
+    person, deciders = principal.decider(), approval.deciders
+    if run.named_a_predecessor_of(person):
+        return replace(deciders, people=tuple(id for id in deciders.people if id != person.id))
+    return deciders
 
 
 def _no_such_approval() -> NotFound:

@@ -171,6 +171,7 @@ class Tables:
         *,
         index: str | None = None,
         after: str | None = None,
+        prefix: str | None = None,
         descending: bool = False,
         page_size: int | None = None,
     ) -> Iterator[Item]:
@@ -184,6 +185,9 @@ class Tables:
         if after:
             text = f"{condition.text} AND #sk {'<' if descending else '>'} :after"
             condition = Expression(text, {**condition.values, ":after": after})
+        elif prefix:
+            text = f"{condition.text} AND begins_with(#sk, :prefix)"
+            condition = Expression(text, {**condition.values, ":prefix": prefix})
         request = {"TableName": table, "ScanIndexForward": not descending}
         request |= _expressions(KeyConditionExpression=condition)
         request |= {"IndexName": index} if index else {"ConsistentRead": True}

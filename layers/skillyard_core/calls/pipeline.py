@@ -21,6 +21,7 @@ from skillyard_core.errors import (
     Stale,
     Superseded,
     Throttled,
+    Unauthenticated,
     Unavailable,
 )
 from skillyard_core.gate import model as gate
@@ -89,6 +90,8 @@ class Pipeline:
     def _start(self, call: Call, idempotency: Idempotency | None, now: datetime) -> Run:
         new = self._ask(call, call.hold, now) if call.hold else call.start(now)
         run = self.ledger.open(new, idempotency, call.proposal)  # 6. record
+        while run.id != new.id and self._end_if_orphaned(run, call, idempotency):
+            run = self.ledger.open(new, idempotency, call.proposal)
         if run.id != new.id:
             return self._rejoin(run, now)
         if run.status is Status.PENDING_APPROVAL:
@@ -228,6 +231,20 @@ class Pipeline:
         """Ends a run that never began, and frees its key, so that the same request may be sent again."""
         ended = run.finish(Outcome.of(failure(refusal.code, refusal.message)), self.clock.now())
         self.ledger.save(run, ended, freeing=idempotency)
+
+    def _end_if_orphaned(self, run: Run, call: Call, idempotency: Idempotency | None) -> bool:
+        """Ends a waiting run that could never start, since the key that asked for it no longer works."""
+        if run.status not in (Status.PENDING_APPROVAL, Status.APPROVED) or run.key_id == call.principal.key.id:
+            return False
+        with suppress(Unauthenticated):
+            self.access.identify(run.credential)
+            return False
+        outcome = Outcome.ended(
+            Status.STALE, "Its key no longer works, and it was asked again with another. Nothing ran."
+        )
+        with suppress(Superseded):  # it has moved, so it is looked at again
+            self.lifecycle.save(run, run.withdraw(outcome, self.clock.now()), freeing=idempotency)
+        return True
 
     def _rejoin(self, run: Run, asked_at: datetime) -> Run:
         """Answers a repeated call with its first run."""

@@ -2,18 +2,25 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
 
 from skillyard_core import limits
-from skillyard_core.audit.model import Actor, Event
+from skillyard_core.audit.model import Actor
 from skillyard_core.aws.tables import Address, Item, Records, Tables
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Agent, Deployment, not_deployed
 from skillyard_core.deployment.store import Deployments
-from skillyard_core.errors import Conflict
-from skillyard_core.identity.model import Credential, Key, Person, Principal, Snapshot, authenticate, identify, newcomer
+from skillyard_core.identity.model import (
+    Credential,
+    Key,
+    Person,
+    Principal,
+    Snapshot,
+    authenticate,
+    identify,
+    is_person_id,
+)
 from skillyard_core.identity.store import Directory
 from skillyard_core.skills.model import Entry
 from skillyard_core.skills.store import REMOVED_ATTRIBUTE, SkillStore
@@ -55,9 +62,7 @@ class Access:
         key = authenticate(credential, snapshot, now)
         if not key.grant.delegate:
             return snapshot
-        person = newcomer(credential.person)
-        with suppress(Conflict):  # a simultaneous request has named them too
-            self._directory.save_person(None, person, Event.of(Actor(key_id=key.id), "person.created", person.id, now))
+        self._directory.meet(credential.person, Actor(key_id=key.id), now)
         return self._read(credential, skill)
 
     def cached(self, credential: Credential, skill: str) -> Snapshot | None:
@@ -129,11 +134,14 @@ class Access:
         )
 
     def _person(self, key: Key, credential: Credential, lookup: _Lookup) -> Person | None:
-        id = key.grant.person
-        if key.grant.delegate and credential.person:
-            pointer = lookup(self._directory.identity_address(credential.person))
-            id = pointer["person"] if pointer else credential.person
-        return _found(self._directory.person_records, id, lookup) if id else None
+        records, named = self._directory.person_records, credential.person
+        if not (key.grant.delegate and named):
+            return _found(records, key.grant.person, lookup) if key.grant.person else None
+        pointer = lookup(self._directory.identity_address(named))
+        person = _found(records, pointer["person"] if pointer else named, lookup)
+        if person is None and is_person_id(named) and (pointer := lookup(self._directory.spelling_address(named))):
+            return _found(records, pointer["person"], lookup)
+        return person
 
     def _agent(self, name: str | None, deployment: Deployment, lookup: _Lookup) -> Agent | None:
         agents = deployment.published.agents

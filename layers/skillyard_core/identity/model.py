@@ -37,6 +37,9 @@ class Person:
     named_only: bool = False  # a delegate has named them, but no admin has saved them and they have never signed in
     # Keys and sign-ins are bound to this, so neither comes back with a person who is enabled or created again.
     tenure: str = field(default_factory=lambda: secrets.token_hex(8))
+    # History is bound to this, so it outlasts disabling, and never passes on with an id. The first release kept none.
+    created_at: datetime | None = None
+    id_reused: bool = False  # someone who was deleted had this id before
     revision: int = 1
 
     @property
@@ -47,7 +50,17 @@ class Person:
         """These details as the next state of `before`."""
         if before is None:
             return self
-        return replace(self, tenure=self.tenure if self.disabled else before.tenure, revision=before.revision + 1)
+        return replace(
+            self,
+            tenure=self.tenure if self.disabled else before.tenure,
+            created_at=before.created_at,
+            id_reused=before.id_reused,
+            revision=before.revision + 1,
+        )
+
+    def existed_at(self, moment: datetime) -> bool:
+        """Whether what their id did at that moment was their doing."""
+        return self.created_at is None or self.created_at <= moment
 
 
 def is_person_id(text: str) -> bool:
@@ -200,10 +213,15 @@ class Caller:
     agent: str
     person: str | None = None
     space: str | None = None
+    person_since: datetime | None = None  # their `created_at`, which tells them from others who had or get their id
 
     @property
     def id(self) -> str:
-        return digest_of([self.agent, self.person, self.space])[:32]
+        since = [self.person_since.timestamp()] if self.person_since else []
+        return digest_of([self.agent, self.person, self.space, *since])[:32]
+
+    def acts_for(self, person: Person | None) -> bool:
+        return person is not None and (self.person, self.person_since) == (person.id, person.created_at)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -247,7 +265,8 @@ class Principal:
 
     @property
     def caller(self) -> Caller:
-        return Caller(self.acting_agent().name, self.person_id, self.space)
+        since = self.person.created_at if self.person else None
+        return Caller(self.acting_agent().name, self.person_id, self.space, since)
 
     @property
     def actor(self) -> Actor:
@@ -293,7 +312,7 @@ def identify(credential: Credential, snapshot: Snapshot, now: datetime) -> Princ
     if grant.agent and snapshot.agent is None:
         raise Forbidden(f"The agent `{grant.agent}` is no longer deployed.")
     if credential.person and (person is None or person.disabled):
-        raise Forbidden("The named person is disabled or was deleted.")
+        raise Forbidden("The named person is disabled or was deleted, or their id is spelled in another case.")
     roles = person.active_roles if person else ()
     if key.attestation:
         agent = snapshot.agent if grant.agent else None

@@ -25,7 +25,8 @@ from skillyard_core.aws.tables import (
     put,
 )
 from skillyard_core.errors import Conflict, Superseded
-from skillyard_core.identity.model import Key, Person, newcomer
+from skillyard_core.identity.model import Key, Person, is_person_id, newcomer
+from skillyard_core.ids import digest_of
 
 
 class _PersonRecords(Records[Person]):
@@ -54,13 +55,41 @@ class Directory:
     def people(self, after: str | None = None) -> Iterator[Person]:
         return map(self.person_records.read, self.person_records.items(after, page_size=200))
 
+    def spellings(self, id: str) -> list[str]:
+        """The stored ids that are this one but for case. It follows each spelling only as far as somebody's id does."""
+        beginnings = [""]
+        for character in id:
+            longer = [text + each for text in beginnings for each in sorted({character.lower(), character.upper()})]
+            beginnings = list(filter(self._begins_an_id, longer)) if character.isalpha() else longer
+        return [item["sk"] for item in self._tables.get_many(map(self.person_records.address, beginnings)).values()]
+
+    def was_deleted(self, id: str) -> bool:
+        """Whether somebody who had this id, in any case, has been deleted."""
+        return self._tables.get(self._deleted_address("id", id.lower())) is not None
+
+    def meet(self, reference: str, actor: Actor, now: datetime) -> None:
+        """Gives a person to a name that leads to none, unless it was a deleted person's or could mean several."""
+        person = newcomer(reference)
+        if self.was_deleted(person.id) or self._tables.get(self._deleted_address("identity", reference)):
+            return
+        spellings = self.spellings(reference) if is_person_id(reference) else []
+        with suppress(Conflict):  # a simultaneous request has named them too
+            if not spellings:
+                self.save_person(None, person, Event.of(actor, "person.created", person.id, now))
+            elif len(spellings) == 1:  # the first release stored them, without this pointer
+                pointer = put(self.spelling_address(reference), {"person": spellings[0]}, ABSENT)
+                self._tables.commit(pointer, check(self.person_records.address(spellings[0]), PRESENT))
+
     def save_person(self, before: Person | None, after: Person | None, event: Event) -> None:
         """Creates, changes or deletes a person.
 
-        Raises `Superseded` unless `before` is what is stored, and `Conflict` for a taken identity or the last admin.
+        Raises `Superseded` unless `before` is what is stored, and `Conflict` for a taken id or identity, or for the
+        last admin.
         """
         person = after or before
         assert person is not None
+        if before is None:
+            after = self._created(person, event.at)
         address, unmoved = self.person_records.address(person.id), at_revision(before.revision if before else None)
         if after:
             own = put(address, self.person_records.attributes(after) | {"revision": after.revision}, unmoved)
@@ -68,10 +97,11 @@ class Directory:
             own = delete(address, unmoved)
         had, has = self._pointers(before), self._pointers(after)
         claims = {pointer: put(pointer, {"person": person.id}, ABSENT) for pointer in has - had}
+        marks = self._marks(before, after)
         admins = self._another_admin(person.id) if self._role_address("admin", person.id) in had - has else []
         try:
             self._tables.commit(
-                own, *claims.values(), *map(delete, had - has), *admins, *recording(self._tables, event)
+                own, *claims.values(), *map(delete, had - has), *marks, *admins, *recording(self._tables, event)
             )
         except Refused as refused:
             taken = [pointer.sk for pointer, claim in claims.items() if claim in refused.writes]
@@ -115,6 +145,32 @@ class Directory:
 
     def identity_address(self, identity: str) -> Address:
         return Address(self._tables.catalog, "IDENTITY", identity)
+
+    def spelling_address(self, id: str) -> Address:
+        """The pointer to whoever has this id in any case."""
+        return Address(self._tables.catalog, "SPELLING", id.lower())
+
+    def _deleted_address(self, kind: str, name: str) -> Address:
+        # A digest, so that deleting someone keeps nothing readable of them here.
+        return Address(self._tables.catalog, "DELETED", digest_of([kind, name]))
+
+    def _begins_an_id(self, text: str) -> bool:
+        return any(self._tables.query(self._tables.people, PEOPLE_PARTITION, prefix=text, page_size=1))
+
+    def _created(self, person: Person, now: datetime) -> Person:
+        if others := [id for id in self.spellings(person.id) if id != person.id]:
+            raise Conflict(f"`{others[0]}` exists, and two ids may not differ only in case.", code="id_taken")
+        return replace(person, created_at=now, id_reused=self.was_deleted(person.id))
+
+    def _marks(self, before: Person | None, after: Person | None) -> list[Write]:
+        """Keeps a person's id theirs in every case, and notes what a deleted one was called."""
+        if after:
+            gained = set(after.identities).difference(before.identities if before else ())
+            claim = [] if before else [put(self.spelling_address(after.id), {"person": after.id}, ABSENT)]
+            return [*claim, *(delete(self._deleted_address("identity", each)) for each in gained)]
+        assert before is not None
+        names = [("id", before.id.lower()), *(("identity", each) for each in set(before.identities))]
+        return [delete(self.spelling_address(before.id)), *(put(self._deleted_address(*name), {}) for name in names)]
 
     def _role_address(self, role: str, person: str) -> Address:
         return Address(self._tables.catalog, f"ROLE#{role}", person)

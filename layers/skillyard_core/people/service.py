@@ -44,6 +44,9 @@ class People:
         require_person_id(person.id)
         if len(to_json(person)) > limits.PERSON_BYTES:
             raise InvalidInput.of("attributes", f"a person takes at most {limits.PERSON_BYTES:,} bytes as JSON")
+        if self._directory.person(person.id) is None and self._directory.was_deleted(person.id):
+            for erase in self._erasures(principal, person.id):  # of a save that was under way during the deletion
+                erase()
         saved = self._save(principal.actor, person.id, lambda _: person)
         if saved.disabled:
             self._cancel_runs(person.id, "disabled")

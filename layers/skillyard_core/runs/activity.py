@@ -9,7 +9,7 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo
 
 from skillyard_core.clock import Clock
-from skillyard_core.identity.model import Principal
+from skillyard_core.identity.model import Person, Principal
 from skillyard_core.identity.store import Directory
 from skillyard_core.runs.model import Run, Status
 from skillyard_core.runs.store import Ledger
@@ -78,7 +78,7 @@ class Statistics:
         starts = period.starts(now, ZoneInfo(principal.deployment.settings.timezone))
         total, steps = Tally(), {start: Tally() for start in starts}
         skills: dict[str, Tally] = defaultdict(Tally)
-        for read, run in enumerate(self._ledger.runs(None, person=None if principal.is_admin else person.id)):
+        for read, run in enumerate(self._ledger.runs(None, person=None if principal.is_admin else person)):
             if run.created_at < starts[0]:
                 break
             if read == MOST_COUNTED or self._clock.now() - now > _COUNTING_TIME:
@@ -90,10 +90,14 @@ class Statistics:
 
     def names(self, runs: Iterable[Run]) -> dict[str, str]:
         """Gives the names of those who asked for runs and decided them, which whoever may see a run may know."""
-        ids: set[str | None] = set()
-        for run in runs:
-            ids.add(run.caller.person)
-            if run.approval and run.approval.decision:
-                ids.add(run.approval.decision.by)
+        runs = list(runs)
+        decisions = [run.approval.decision for run in runs if run.approval and run.approval.decision]
+        ids = {*(run.caller.person for run in runs), *(decision.by for decision in decisions)}
+
+        def did_it_all(person: Person) -> bool:
+            """What a deleted person did is shown under their id, not under the name of whoever has it now."""
+            asked = all(run.caller.acts_for(person) for run in runs if run.caller.person == person.id)
+            return asked and all(person.existed_at(each.at) for each in decisions if each.by == person.id)
+
         people = (self._directory.person(id) for id in ids if id)
-        return {person.id: person.name for person in people if person and person.name}
+        return {person.id: person.name for person in people if person and person.name and did_it_all(person)}

@@ -11,7 +11,7 @@ from skillyard_core import limits
 from skillyard_core.deployment.model import Role
 from skillyard_core.errors import Conflict, Malformed
 from skillyard_core.gate.model import Deciders, Hold
-from skillyard_core.identity.model import Caller, Credential, Principal
+from skillyard_core.identity.model import Caller, Credential, Person, Principal
 from skillyard_core.ids import new_id
 from skillyard_core.skills.model import Kind, RiskLevel, Skill
 
@@ -215,7 +215,12 @@ class Run:
         if principal.is_agent:
             return self.caller == principal.caller
         overseen = principal.is_admin and not (self.approval and self.approval.private)
-        return overseen or (principal.is_personal and self.caller.person == principal.person_id)
+        return overseen or (principal.is_personal and self.caller.acts_for(principal.person))
+
+    def named_a_predecessor_of(self, person: Person) -> bool:
+        """Whether, when this was asked, their id was that of someone who has since been deleted."""
+        asked = self.caller.person == person.id and not self.caller.acts_for(person)
+        return asked or (person.id_reused and not person.existed_at(self.created_at))
 
     def decide(self, decision: Decision) -> "Run":
         approval = self.approval

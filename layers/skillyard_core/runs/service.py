@@ -55,5 +55,5 @@ class Runs:
         if principal.is_admin:
             return self._ledger.runs(cursor)
         if principal.is_agent or principal.is_personal:
-            return self._ledger.runs(cursor, person=principal.person_id, agent=principal.key.grant.agent)
+            return self._ledger.runs(cursor, person=principal.person, agent=principal.key.grant.agent)
         raise Forbidden("A deciding delegate's key only relays decisions.")

@@ -35,7 +35,7 @@ from skillyard_core.aws.tables import (
     update,
 )
 from skillyard_core.errors import Conflict, Malformed, Throttled, Unavailable
-from skillyard_core.identity.model import Caller
+from skillyard_core.identity.model import Caller, Person
 from skillyard_core.ids import digest_of, position_of
 from skillyard_core.runs.model import Idempotency, Outcome, Proposal, Run, Status
 
@@ -92,12 +92,13 @@ class RunItems:
         return self._bucket.get(item[f"{name}_at"]) if f"{name}_at" in item else item.get(name)
 
 
-def owner(person: str | None, agent: str | None) -> str:
-    return f"P#{person}" if person else f"A#{agent}"
+def _owner(person: str, since: datetime | None) -> str:
+    return f"P#{person}#{since.timestamp()}" if since else f"P#{person}"
 
 
 def _partitions(run: Run) -> dict[str, str]:
-    partitions = {OWNER_INDEX: owner(run.caller.person, run.caller.agent)}
+    caller = run.caller
+    partitions = {OWNER_INDEX: _owner(caller.person, caller.person_since) if caller.person else f"A#{caller.agent}"}
     if not run.finished:
         partitions[OPEN_INDEX] = WAITING if run.status is Status.PENDING_APPROVAL else ACTIVE
     if run.approval:
@@ -268,10 +269,11 @@ class Ledger:
         self._tables.commit(self.items.writing(before, after), *also, *self._opening.closing(after))
         return after
 
-    def runs(self, before: str | None, *, person: str | None = None, agent: str | None = None) -> Iterator[Run]:
+    def runs(self, before: str | None, *, person: Person | None = None, agent: str | None = None) -> Iterator[Run]:
         """A person's runs, else those that an agent made for nobody, else all."""
         if person or agent:
-            return self._runs(self._whole(self._newest(OWNER_INDEX, owner(person, agent), before)))
+            owner = _owner(person.id, person.created_at) if person else f"A#{agent}"
+            return self._runs(self._whole(self._newest(OWNER_INDEX, owner, before)))
         return self._runs(self._newest(None, LOG, before))
 
     def approvals(self, before: str | None, *, pending: bool) -> Iterator[Run]:

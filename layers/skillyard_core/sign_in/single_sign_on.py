@@ -103,7 +103,7 @@ class Identities:
     def _newcomer(self, claims: Claims) -> Person:
         email, person = claims.verified_email, newcomer(claims.identity)
         readable = email.lower() if email and "@" in email and is_person_id(email) else None
-        id = readable if readable and self._directory.person(readable) is None else person.id
+        id = readable if readable and not self._directory.spellings(readable) else person.id
         if id == person.id and self._directory.person(id) and not self.known(claims):
             raise _refusal("An admin has taken your identity from your person.", claims)
         name = (claims.name or email or id)[:REFERENCE_LENGTH]

@@ -40,7 +40,7 @@ class Reviews:
     def second_look(self, settings: TaughtSettings, change: Change, decision: Decision) -> str | None:
         """Why the one who approved would not be allowed to now."""
         person = self._directory.person(decision.by)
-        if person is None or person.disabled:
+        if person is None or person.disabled or not person.existed_at(decision.at):
             return "They are disabled or were deleted."
         approver = policies.Principal(
             person=person.id,
