@@ -61,7 +61,7 @@ def resource_metadata(request: Request, agent: str | None = None) -> Reply:
     document = {
         "resource": resource.url,
         "resource_name": resource.agent,
-        "authorization_servers": [platform.links.url if _cognito_metadata(provider, platform) else provider.issuer.url],
+        "authorization_servers": [platform.links.url if _restated(provider, platform) else provider.issuer.url],
         "scopes_supported": resource.scopes,
         "bearer_methods_supported": ["header"],
     }
@@ -71,7 +71,7 @@ def resource_metadata(request: Request, agent: str | None = None) -> Reply:
 @routes.add("GET", "/.well-known/oauth-authorization-server", public=True)
 def server_metadata(request: Request) -> Reply:
     provider = request.platform.single_sign_on.provider()
-    document = _cognito_metadata(provider, request.platform) if provider else None
+    document = _restated(provider, request.platform) if provider else None
     if document is None:
         raise _not_offered()
     return Reply.json(document, headers=_PUBLIC)
@@ -81,12 +81,13 @@ def _not_offered() -> NotFound:
     return NotFound("OAuth is not offered here. It needs `oidc` in the settings, and an agent's `allowed_groups`.")
 
 
-def _cognito_metadata(provider: Provider, platform: Platform) -> dict[str, Any] | None:
-    """Restates Cognito's metadata where it does not mention PKCE, and is None for any other issuer.
+def _restated(provider: Provider, platform: Platform) -> dict[str, Any] | None:
+    """Restates Cognito's or Entra's metadata where it does not mention PKCE, and is None for any other issuer.
 
-    Cognito checks PKCE but may not say so, and MCP clients refuse a server that does not.
+    Both check PKCE but may not say so, and MCP clients refuse a server that does not.
     """
-    if provider.settings.issuer != COGNITO or "code_challenge_methods_supported" in (own := provider.issuer.metadata()):
+    silent = provider.settings.issuer == COGNITO or provider.settings.provider == "entra"
+    if not silent or "code_challenge_methods_supported" in (own := provider.issuer.metadata()):
         return None
     return {
         "issuer": platform.links.url,

@@ -13,6 +13,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 DEFAULT_STAGE = "default"
 COGNITO = "cognito"  # as the issuer: a user pool that the deployment creates
 EVERYONE = "*"  # in an agent's `allowed_groups`
+CONNECTOR_ORIGINS = ("https://claude.ai", "https://claude.com", "https://chatgpt.com")
 
 # Its function is named as a skill's would be, under a name that no skill may take.
 POLICIES_FUNCTION = "skills__policies"
@@ -54,6 +55,9 @@ class OidcSettings:
     client_id: str = ""  # of the pages; Cognito's is known only once it is deployed
     secret: str | None = None  # the vault key of the client's secret, for an issuer that insists on one
     scopes: tuple[str, ...] = ("openid", "email", "profile")
+    provider: Literal["okta", "entra"] | None = None
+    person_claim: tuple[str, ...] = ("sub",)  # the first that a token has names its person
+    email_verified_claim: str = "email_verified"
     groups_claim: str = "groups"
     roles: dict[Role, tuple[str, ...]] = field(default_factory=dict)  # the groups that hold each
     audience: str | None = None  # accepted at every agent, for an issuer that cannot bind a token to an address
@@ -127,6 +131,7 @@ class Settings:
     approvals: ApprovalSettings = ApprovalSettings()
     notifications: tuple[Channel, ...] = ()
     oidc: OidcSettings | None = None
+    mcp_origins: tuple[str, ...] = CONNECTOR_ORIGINS  # from which MCP requests may come, beside our own
     custom_skills: TaughtSettings = field(default_factory=TaughtSettings)
 
     @property

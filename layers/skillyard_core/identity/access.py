@@ -9,7 +9,7 @@ from skillyard_core import limits
 from skillyard_core.audit.model import Actor
 from skillyard_core.aws.tables import Address, Item, Records, Tables
 from skillyard_core.clock import Clock
-from skillyard_core.deployment.model import Agent, Deployment, not_deployed
+from skillyard_core.deployment.model import Agent, Deployment, Settings, not_deployed
 from skillyard_core.deployment.store import Deployments
 from skillyard_core.identity.model import (
     Credential,
@@ -79,6 +79,16 @@ class Access:
             return self._assemble(credential, skill, lookup, cached=True)
         except KeyError:
             return None
+
+    def settings(self) -> Settings:
+        """The settings as of the last few seconds, for what is decided before a request's key is looked at."""
+        address = self._deployments.address
+        read_at, item = self._seen.get(address, (None, None))
+        if read_at is None or not timedelta(0) <= self._clock.now() - read_at < _RECENT:
+            item = self._fetch([address])[address]
+        if item is None:
+            raise not_deployed()
+        return self._deployments.records.read(item).settings
 
     def _read(self, credential: Credential, skill: str | None) -> Snapshot:
         current: dict[Address, Item | None] = {}

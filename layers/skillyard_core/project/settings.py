@@ -17,7 +17,7 @@ from skillyard_core.kinds.taught.format import read_taught_settings
 from skillyard_core.notifications.format import read_channels
 from skillyard_core.project.model import Target
 from skillyard_core.project.operations import Statement, read_operations, read_permissions
-from skillyard_core.sign_in.format import read_oidc
+from skillyard_core.sign_in.format import read_oidc, read_origins
 from skillyard_core.skills.format import RuleEntry, read_rule_entries
 from skillyard_core.spelling import nearest, quoted, suggestion
 
@@ -121,6 +121,7 @@ _SETTINGS: _Readers = {
     "approvals": _approvals,
     "notifications": read_channels,
     "oidc": read_oidc,
+    "mcp_origins": read_origins,
     "custom_skills": read_taught_settings,
 }
 _TARGET: _Readers = {

@@ -1,4 +1,6 @@
-"""Reads the settings' `oidc` into the settings of single sign-on."""
+"""Reads the settings of signing in: `oidc`, and `mcp_origins`."""
+
+from typing import Any, Literal
 
 from skillyard_core.deployment.model import COGNITO, EVERYONE, ROLES, OidcSettings, Role
 from skillyard_core.files import forms
@@ -8,8 +10,29 @@ from skillyard_core.files.nodes import Form, Node, present
 _SCOPES = Form(r"[\x20\x21\x23-\x2b\x2d-\x5b\x5d-\x7e]+", "the names of scopes, with no comma or quote")
 _DISCOVERY = "/.well-known/openid-configuration"
 _OWN_KEYS = ("issuer", "client_id", "secret", "scopes", "groups_claim", "roles", "audience", "mcp_scopes")
+_CLAIM_KEYS = ("provider", "person_claim", "email_verified_claim")
 _COGNITO_KEYS = ("issuer", "roles", "mcp_redirect_urls")
 _MCP_REDIRECT_URLS = ("http://localhost:8765/callback",)
+_ORIGIN = Form(
+    r"(?ai)[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?",
+    "an origin such as https://claude.ai, with no path and no *",
+)
+
+_PRESETS: dict[Literal["okta", "entra"], dict[str, Any]] = {
+    # The user's id is an ID token's `sub` and an access token's `uid`, whose `sub` is the login.
+    "okta": {"person_claim": ("uid", "sub")},
+    # `sub` differs for each application, and there is no `email_verified`.
+    "entra": {"person_claim": ("oid",), "email_verified_claim": "xms_edov"},
+}
+
+
+def read_origins(node: Node) -> tuple[str, ...] | None:
+    return tuple(map(_as_browsers_send, node.texts(_ORIGIN))) if node.given else None
+
+
+def _as_browsers_send(origin: str) -> str:
+    origin = origin.lower().removesuffix("/")
+    return origin.removesuffix({"https": ":443", "http": ":80"}.get(origin.partition(":")[0], ""))
 
 
 def read_oidc(node: Node) -> OidcSettings | None:
@@ -35,7 +58,7 @@ def _cognito(node: Node) -> OidcSettings:
 
 
 def _own(node: Node) -> OidcSettings:
-    node.only(_OWN_KEYS)
+    node.only((*_OWN_KEYS, *_CLAIM_KEYS))
     node["client_id"].require("add client_id: and the id under which the issuer knows Skillyard's pages")
     client_id, audience = node["client_id"].text(forms.WORD), node["audience"].text(forms.WORD)
     if audience and audience == client_id:
@@ -44,6 +67,7 @@ def _own(node: Node) -> OidcSettings:
     return OidcSettings(
         issuer=_issuer(node["issuer"]),
         roles=_roles(node["roles"], forms.PROSE),
+        **_claims(node),
         **present(
             client_id=client_id,
             secret=vault_key(node["secret"]),
@@ -53,6 +77,17 @@ def _own(node: Node) -> OidcSettings:
             mcp_scopes=_scopes(node["mcp_scopes"]),
         ),
     )
+
+
+def _claims(node: Node) -> dict[str, Any]:
+    """Reads which claims say who someone is. One that is named wins over the provider's preset."""
+    provider = node["provider"].choice(_PRESETS)
+    named = present(
+        provider=provider,
+        person_claim=node["person_claim"].texts(forms.WORD) or None,
+        email_verified_claim=node["email_verified_claim"].text(forms.WORD),
+    )
+    return (_PRESETS[provider] if provider else {}) | named
 
 
 def _issuer(node: Node) -> str:

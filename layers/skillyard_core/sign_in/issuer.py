@@ -156,8 +156,9 @@ class Issuer:
         if said.get("nonce") != attempt.nonce or said.get("azp", client) != client:
             raise Unauthenticated("This sign-in was meant for another browser or application. Sign in again.")
         # Many issuers keep their ID tokens thin.
-        if not {"email", "email_verified", self.settings.groups_claim} <= said.keys():
-            said = self._completed(said, str(tokens.get("access_token")))
+        wanted = {"email", self.settings.email_verified_claim, self.settings.groups_claim}
+        if not (wanted <= said.keys() and self._person(said)):
+            said = self._completed(said, str(tokens.get("access_token")), [said["sub"]])
         return self._claims(said)
 
     def verify(self, token: str, audiences: Sequence[str]) -> Claims:
@@ -167,8 +168,8 @@ class Issuer:
         return self._claims(said)
 
     def with_profile(self, claims: Claims, token: str) -> Claims:
-        said = self._completed({"sub": claims.subject}, token)
-        return replace(claims, **_profile(said))
+        said = self._completed({}, token, [claims.subject, claims.person])
+        return replace(claims, **self._profile(said))
 
     def _ask_for_tokens(self, form: dict[str, str]) -> Json:
         client, key = self.settings.client_id, self.settings.secret
@@ -187,32 +188,46 @@ class Issuer:
             raise Unauthenticated(f"The sign-in service refused the code ({error}). {mend}")
         return _accepted(answer)
 
-    def _completed(self, said: Json, access_token: str) -> Json:
-        """Adds what the UserInfo endpoint says. It may refuse a token that was made for somewhere else."""
+    def _completed(self, said: Json, access_token: str, subjects: Sequence[str]) -> Json:
+        """Adds what the UserInfo endpoint says of one of these subjects. It may refuse a token for somewhere else."""
         if "userinfo_endpoint" not in self.metadata():
             return said
         headers = _JSON | {"authorization": f"Bearer {access_token}"}
         answer = web.exchange(_SYSTEM, self._endpoint("userinfo_endpoint"), headers)
         more = {} if answer.status in (400, 401, 403) else _accepted(answer)
-        if more.get("sub") != said["sub"]:
+        if more.get("sub") not in subjects:
             return said
+        verified = self.settings.email_verified_claim
         if said.get("email") not in (None, more.get("email")):
-            more.pop("email_verified", None)  # it speaks of another address
-        return more | said if "email" in said else more | said | {"email_verified": more.get("email_verified")}
+            more.pop(verified, None)  # it speaks of another address
+        return more | said if "email" in said else more | said | {verified: more.get(verified)}
 
     def _claims(self, said: Json) -> Claims:
         groups = said.get(self.settings.groups_claim)
         groups = groups if isinstance(groups, list) else [groups]
         if not said["sub"]:
             raise Unauthenticated("This token names nobody.")
+        if not (person := self._person(said)):
+            names = " or ".join(f"`{name}`" for name in self.settings.person_claim)
+            raise Unauthenticated(f"This token has no claim {names}. Check `oidc.person_claim` and the scopes.")
         return Claims(
             issuer=self.url,
             subject=said["sub"],
+            person=person,
             issued_at=_moment(said["iat"]),
             expires_at=_moment(said["exp"]),
             groups=tuple(sorted({group for group in groups if isinstance(group, str)})),
-            **_profile(said),
+            **self._profile(said),
         )
+
+    def _person(self, said: Json) -> str | None:
+        values = map(said.get, self.settings.person_claim)
+        return next((str(value) for value in values if type(value) in (str, int) and value != ""), None)
+
+    def _profile(self, said: Json) -> dict[str, Any]:
+        texts = {name: text if isinstance(text := said.get(name), str) and text else None for name in ("name", "email")}
+        verified = said.get(self.settings.email_verified_claim)
+        return texts | {"email_verified": verified in (True, "true", "1")}  # some issuers send text
 
     def _keys(self) -> list[Json]:
         keys = _document(self._endpoint("jwks_uri")).get("keys")
@@ -230,11 +245,6 @@ def _moment(seconds: float) -> datetime:
         return datetime.fromtimestamp(int(seconds), UTC)
     except (ValueError, OverflowError, OSError):
         raise Unauthenticated("This token's times are not in seconds since 1970.") from None
-
-
-def _profile(said: Json) -> dict[str, Any]:
-    texts = {name: value if isinstance(value := said.get(name), str) and value else None for name in ("name", "email")}
-    return texts | {"email_verified": said.get("email_verified") in (True, "true")}  # Cognito sends text
 
 
 def _document(url: str) -> Json:

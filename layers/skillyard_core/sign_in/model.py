@@ -75,6 +75,7 @@ class Claims:
 
     issuer: str
     subject: str
+    person: str  # the value of the claim that names them, which by default is the subject
     issued_at: datetime
     expires_at: datetime
     groups: tuple[str, ...] = ()
@@ -84,11 +85,19 @@ class Claims:
 
     @property
     def identity(self) -> str:
-        return fit_name(f"{self.issuer}#{self.subject}", REFERENCE_LENGTH)  # no issuer has a fragment
+        return self._identity(self.person)
+
+    @property
+    def identity_by_subject(self) -> str:
+        """The identity that they were given if they came before another claim was set to name people."""
+        return self._identity(self.subject)
 
     @property
     def verified_email(self) -> str | None:
         return self.email if self.email_verified else None
+
+    def _identity(self, name: str) -> str:
+        return fit_name(f"{self.issuer}#{name}", REFERENCE_LENGTH)  # no issuer has a fragment
 
 
 def mcp_path(agent: str) -> str:

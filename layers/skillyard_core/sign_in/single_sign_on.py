@@ -45,7 +45,19 @@ class Identities:
         self._clock = clock
 
     def known(self, claims: Claims) -> Person | None:
-        return self._directory.holder(claims.identity)
+        """Finds the person with this identity. One who is known only by their subject is given it as well."""
+
+        def attempt() -> Person | None:
+            person = self._directory.holder(claims.identity)
+            if person or claims.identity == claims.identity_by_subject:
+                return person
+            before = self._directory.holder(claims.identity_by_subject)
+            if before is None or claims.identity in before.identities:
+                return before
+            after = replace(before, identities=(*before.identities, claims.identity))
+            return self._save(before, after.succeeding(before), claims)
+
+        return retry_on_conflict(attempt, self._clock)
 
     def meet(self, claims: Claims, *, welcome: bool) -> Person:
         """Gives the identity to the person with its verified address or, if they are welcome, to a new one."""

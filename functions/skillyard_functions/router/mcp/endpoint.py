@@ -42,6 +42,11 @@ _BATCH_BYTES = limits.MIB
 _REPLY_BYTES = 5 * limits.MIB + limits.MIB // 2
 
 _JSON = "application/json"
+_PREFLIGHT = {
+    "access-control-allow-methods": "GET, POST, DELETE",
+    "access-control-allow-headers": "authorization, *",  # the star does not cover that one
+    "access-control-max-age": "600",
+}
 
 SERVER = {"name": "skillyard", "version": "0.1.0"}
 
@@ -51,11 +56,30 @@ _SKILLS = {resources.SKILLS_EXTENSION: {"directoryRead": True}}
 
 
 def respond(request: Request) -> Reply:
+    """Answers a request that has no origin, our own, or one of `mcp_origins`, whose pages may then read the reply."""
+    request, origin = request.without_trailing_slash(), request.headers.get("origin")
+    # The deployment's own address is the measure, not `Host`, which a rebinding page controls too.
+    if origin is None or origin.lower() == _origin(request.platform.links.url):
+        return _respond(request)
+    if origin.lower() not in request.platform.access.settings().mcp_origins:
+        refusal = invalid_request("This origin may not call this endpoint. The setting `mcp_origins` lists those.", 403)
+        return Reply.json(refusal.response(None), refusal.status)
+    reply = Reply(204, headers=_PREFLIGHT) if request.method == "OPTIONS" else _respond(request)
+    shared = {"access-control-allow-origin": origin, "access-control-expose-headers": "www-authenticate, retry-after"}
+    return replace(reply, headers=reply.headers | shared)
+
+
+def _respond(request: Request) -> Reply:
+    refusal = _http_refusal(request)
+    if refusal is None:
+        return routes.answer(request)
+    agent = request.segments[2] if request.segments[1] == "agents" else None
     try:
-        _check_http(request)
+        # Some clients probe with a GET, and sign in only if it gets 401.
+        Sender(request.platform, _credential(request, agent)).identify()
     except RpcError as error:
-        return Reply.json(error.response(None), error.status, {"allow": "POST"} if error.status == 405 else {})
-    return routes.answer(request.without_trailing_slash())
+        refusal = error
+    return Reply.json(refusal.response(None), refusal.status, _refusal_headers(refusal.status, request, agent))
 
 
 @routes.add("POST", "/mcp")
@@ -129,18 +153,16 @@ def _fitting(reply: Reply) -> Reply:
     return reply
 
 
-def _check_http(request: Request) -> None:
-    """Refuses a request for its origin, method or media types, before its body is read."""
+def _http_refusal(request: Request) -> RpcError | None:
+    """Says what is wrong with a request's method or media types, before its body is read."""
     headers = request.headers
-    # The deployment's own address is the measure, not `Host`, which a rebinding page controls too.
-    if "origin" in headers and headers["origin"].lower() != _origin(request.platform.links.url):
-        raise invalid_request("Pages of another origin may not call this endpoint.", 403)
     if request.method != "POST":
-        raise invalid_request("This endpoint has no sessions and no streams. POST each message.", 405)
+        return invalid_request("This endpoint has no sessions and no streams. POST each message.", 405)
     if not _media_types(headers.get("accept") or _JSON) & {_JSON, "application/*", "*/*"}:
-        raise invalid_request(f"Replies are {_JSON}. Name that in `Accept`.", 406)
+        return invalid_request(f"Replies are {_JSON}. Name that in `Accept`.", 406)
     if _media_types(headers.get("content-type") or _JSON) != {_JSON}:
-        raise invalid_request(f"Send `Content-Type: {_JSON}`.", 415)
+        return invalid_request(f"Send `Content-Type: {_JSON}`.", 415)
+    return None
 
 
 def _credential(request: Request, agent: str | None) -> Credential:
@@ -157,6 +179,8 @@ def _credential(request: Request, agent: str | None) -> Credential:
 
 def _refusal_headers(status: int, request: Request, agent: str | None) -> dict[str, str]:
     """Returns the headers that tell a refused client what to do."""
+    if status == 405:
+        return {"allow": "POST"}
     if status != 401:
         return {"retry-after": "1"} if status in (429, 503) else {}
     if agent is None:

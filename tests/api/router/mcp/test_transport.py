@@ -58,6 +58,8 @@ def test_only_post_is_allowed(yard, method):
     ("headers", "status"),
     [
         ({"origin": "https://yard.test"}, 200),
+        ({"origin": "https://claude.ai"}, 200),
+        ({"origin": "https://claude.ai.elsewhere.test"}, 403),
         ({"origin": "https://elsewhere.test"}, 403),
         ({"origin": "https://yard.test.elsewhere.test"}, 403),
         ({"origin": "https://elsewhere.test", "host": "elsewhere.test"}, 403),
