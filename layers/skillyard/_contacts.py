@@ -76,10 +76,7 @@ class PeopleTable:
 
 def _contact(item: dict[str, Any]) -> Contact | None:
     person = json.loads(item["data"]["S"])
-    if person.get("disabled"):
-        return None
-    lists = {key: tuple(person.get(key) or ()) for key in ("emails", "identities", "roles", "spaces")}
-    return Contact(id=person["id"], name=person.get("name") or "", attributes=person.get("attributes") or {}, **lists)
+    return None if person.get("disabled") else Contact._received(person)
 
 
 def _rank(contact: Contact, words: list[str]) -> int:

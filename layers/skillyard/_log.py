@@ -85,3 +85,8 @@ def _traceback(cause: object) -> str:
     import traceback
 
     return "".join(traceback.format_exception(cause if isinstance(cause, BaseException) else sys.exception()))
+
+
+def write_line(line: str) -> None:
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()

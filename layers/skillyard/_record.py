@@ -1,7 +1,8 @@
 """Frozen, keyword-only values. Importing and using `dataclasses` would be a quarter of a skill's cold start."""
 
+from collections.abc import Mapping
 from copy import copy
-from typing import Any, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -16,6 +17,12 @@ class Record:
             if name not in values and not hasattr(kind, name):
                 raise TypeError(f"{kind.__name__} needs {name!r}")
             vars(self)[name] = values[name] if name in values else copy(getattr(kind, name))
+
+    @classmethod
+    def _received(cls, sent: Mapping[str, Any]) -> Self:
+        """Makes one of another function's JSON, which may be a release ahead: fields that it lacks are left out."""
+        known = {name: sent[name] for name in cls.__annotations__ if sent.get(name) is not None}
+        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in known.items()})
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is read-only")

@@ -2,7 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
+
+from tests.later import with_later_field
 
 
 def stored(yard, key):
@@ -78,3 +81,18 @@ def test_a_score_holds_until_it_is_reset(yard, skillyard):
     skillyard("autonomy", "reset", "--agent", "assistant")
     assert skillyard("autonomy", "--json").json["agents"]["assistant"] == {"score": 75, "overridden": False}
     assert skillyard("autonomy", "--stage", "prod", "set", "0").status == 2  # never a change to another stage
+
+
+def test_a_deployment_may_be_a_release_ahead_of_the_command(skillyard, yard):
+    yard.call("echo")
+    yard.person("ana", emails=["ana@example.com"])
+    serve = yard.serve
+
+    def ahead(request):
+        reply = serve(request)
+        return httpx.Response(reply.status_code, json=with_later_field(reply.json(), but=("attributes",)))
+
+    yard.serve = ahead
+    assert "assistant for owner" in skillyard("runs", "list").said
+    changed = skillyard("people", "set", "ana", "--name", "Ana", "--json").json
+    assert (changed["name"], changed["emails"]) == ("Ana", ["ana@example.com"])

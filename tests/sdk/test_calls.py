@@ -14,6 +14,7 @@ def test_a_handler_gets_the_whole_context(function):
         caller={"agent": "a", "person": "ada", "roles": ["ceo"], "space": "ops", "from_a_later_release": 1},
         agent_persona={"display_name": "Zoë", "title": None, "email_signature": "Z", "from_a_later_release": 1},
         self_email="me@example.com",
+        from_a_later_release=1,
     )
     assert result["data"] == [
         function.run_id,

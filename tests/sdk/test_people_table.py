@@ -13,7 +13,7 @@ from skillyard._contacts import PeopleTable
 @pytest.fixture(scope="module")
 def contacts():
     people = [
-        {"id": "ada", "name": "Ada King", "emails": ["ada@example.com"], "attributes": {"desk": 1.5}},
+        {"id": "ada", "name": "Ada King", "emails": ["ada@example.com"], "attributes": {"desk": 1.5}, "later": 1},
         {"id": "gone", "name": "Gone King", "disabled": True},
         *({"id": f"p{number}", "name": "Big", "attributes": {"notes": "x" * 300_000}} for number in range(5)),
     ]

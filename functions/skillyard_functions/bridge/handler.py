@@ -3,11 +3,11 @@
 import atexit
 import logging
 import os
-import sys
 from functools import cache, partial
 from pathlib import Path
 
 from skillyard import _wire
+from skillyard._log import write_line
 from skillyard._runtime import LambdaContext
 from skillyard._secrets import Vault
 from skillyard_core.kinds.mcp.wire import CallRequest, Discovered, DiscoverRequest, Reply
@@ -21,14 +21,9 @@ def handle(event: CallRequest | DiscoverRequest, context: LambdaContext) -> Repl
 
 @cache
 def _bridge() -> Bridge:
-    log = BridgeLog(_write_line)
+    log = BridgeLog(write_line)
     logging.basicConfig(handlers=[log], level=logging.WARNING, force=True)
     vault = partial(Vault, os.environ[_wire.SECRET_PREFIX_VARIABLE])
     bridge = Bridge(Path(os.environ["LAMBDA_TASK_ROOT"]), vault, log)
     atexit.register(bridge.close)
     return bridge
-
-
-def _write_line(line: str) -> None:
-    sys.stdout.write(line + "\n")
-    sys.stdout.flush()

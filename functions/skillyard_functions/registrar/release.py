@@ -8,12 +8,12 @@ from typing import Any
 from zipfile import ZipFile
 
 import urllib3
-from pydantic import TypeAdapter
 
 from skillyard_core.aws.clients import Bucket
 from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_FILE
 from skillyard_core.bootstrap import Platform
 from skillyard_core.project.model import Release
+from skillyard_core.shapes import adapter
 
 log = logging.getLogger("skillyard.registrar")
 
@@ -39,7 +39,7 @@ def deploy(event: dict[str, Any], platform: Callable[[], Platform]) -> dict[str,
 def _publish(properties: dict[str, str], platform: Platform) -> None:
     content = Bucket(platform.stores.aws, properties["Bucket"]).get(properties["Key"])
     with ZipFile(BytesIO(content)) as archive:
-        release = TypeAdapter(Release).validate_json(archive.read(RELEASE_FILE))
+        release = adapter(Release).validate_json(archive.read(RELEASE_FILE))
         files = (archive.read(name) for name in archive.namelist() if name.startswith(RELEASE_BLOBS))
         platform.releases.publish(release, files)
     log.info("release published", extra={"skills": len(release.skills)})

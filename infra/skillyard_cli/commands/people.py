@@ -1,6 +1,7 @@
 """`skillyard people`."""
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -120,8 +121,10 @@ def _exists(client: "Client", id: str) -> bool:
 
 
 def _put(client: "Client", person: "Person", **changes: Any) -> "Person":
-    details: dict[str, Any] = {**person, **changes}
-    return client.people.put(**details)
+    """Changes a person. Only the fields that `put` takes are sent back, since a deployment may show more."""
+    taken = signature(client.people.put).parameters
+    details: dict[str, Any] = {name: value for name, value in person.items() if name in taken}
+    return client.people.put(**details | changes)
 
 
 def _lists(**given: list[str] | None) -> dict[str, Any]:

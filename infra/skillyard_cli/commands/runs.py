@@ -174,7 +174,8 @@ def describe(run: "Run") -> None:
 
 
 def caller(run: "Run") -> str:
-    return output.who(**run["caller"])
+    asker = run["caller"]
+    return output.who(asker["agent"], asker["person"], asker["space"])
 
 
 def _row(run: "Run") -> Sequence[object]:

@@ -3,17 +3,16 @@
 import json
 import shutil
 from collections.abc import Collection, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from skillyard import _wire
 from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_FILE
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.limits import MIB
 from skillyard_core.project.model import Project, Release
+from skillyard_core.shapes import adapter
 from skillyard_core.skills.model import Skill
 from skillyard_infra.bundling import packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint, trim_cache
@@ -144,15 +143,10 @@ class Bundles:
 
 
 def release_archive(project: Project) -> Archive:
-    listing: Files = {RELEASE_FILE: _release_adapter().dump_json(project.release)}
+    listing: Files = {RELEASE_FILE: adapter(Release).dump_json(project.release)}
     blobs = {RELEASE_BLOBS + digest: path for digest, path in project.blobs.items()}
     base = cached(sorted(blobs), lambda _: blobs) if blobs else None
     return cached(fingerprint(listing), lambda _: listing, base=base)
-
-
-@cache
-def _release_adapter() -> TypeAdapter[Release]:
-    return TypeAdapter(Release)
 
 
 def _describe(skill: Skill) -> bytes:

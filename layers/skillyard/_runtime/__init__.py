@@ -5,12 +5,12 @@ This process never runs a skill's code. It supervises a worker that does, so it 
 
 import json
 import os
-import sys
 import time
 from functools import cache
 from typing import Protocol
 
 from skillyard import _wire
+from skillyard._log import write_line
 from skillyard._runtime.supervisor import Supervisor
 from skillyard._runtime.upload import upload
 
@@ -46,9 +46,4 @@ def _supervisor() -> Supervisor:
     root = os.environ["LAMBDA_TASK_ROOT"]
     with open(f"{root}/{_wire.BUNDLE_FILE}", "rb") as file:  # noqa: PTH123 - pathlib would slow every cold start
         bundle = json.load(file)
-    return Supervisor(root, bundle, int(os.environ["AWS_LAMBDA_FUNCTION_MEMORY_SIZE"]), _write_line)
-
-
-def _write_line(line: str) -> None:
-    sys.stdout.write(line + "\n")
-    sys.stdout.flush()
+    return Supervisor(root, bundle, int(os.environ["AWS_LAMBDA_FUNCTION_MEMORY_SIZE"]), write_line)

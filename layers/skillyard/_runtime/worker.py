@@ -12,7 +12,6 @@ import signal
 import sys
 from contextlib import suppress
 from threading import RLock
-from typing import Any
 
 from skillyard import _contacts, _wire
 from skillyard._context import Caller, Persona, SkillContext
@@ -66,17 +65,15 @@ class _Worker:
         return execute
 
     def _context(self, event: _wire.Invocation) -> SkillContext:
-        caller, persona = event["caller"], event["agent_persona"]
+        persona = event["agent_persona"]
         contacts = None
         if _contacts.PERMISSION in self._bundle["permissions"]:
             contacts = _contacts.Contacts(_contacts.PeopleTable(os.environ[_wire.PEOPLE_TABLE_VARIABLE]))
         return SkillContext(
             input=event["input"],
             run_id=event["run_id"],
-            caller=Caller(
-                agent=caller["agent"], person=caller["person"], roles=tuple(caller["roles"]), space=caller["space"]
-            ),
-            agent_persona=_persona(dict(persona)) if persona else None,
+            caller=Caller._received(event["caller"]),
+            agent_persona=Persona._received(persona) if persona else None,
             self_email=event["self_email"],
             contacts=contacts,
             log=Logger(self._log, self._redactor, skill=self._bundle["name"], run_id=event["run_id"]),
@@ -95,7 +92,3 @@ class _Worker:
         with self._sending:
             self._messages.write(json.dumps(message).encode() + b"\n")
             self._messages.flush()
-
-
-def _persona(sent: dict[str, Any]) -> Persona:
-    return Persona(**{name: sent.get(name) for name in Persona.__annotations__})

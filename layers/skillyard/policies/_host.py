@@ -6,7 +6,6 @@ A request is `{"hook", "method"?, "arguments"}`. A reply is `{"value"}`, `{"conf
 import importlib
 import json
 import os
-import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import asdict, is_dataclass
 from datetime import datetime
@@ -17,7 +16,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from skillyard import _wire
 from skillyard._execution import _wait_for
-from skillyard._log import Logger
+from skillyard._log import Logger, write_line
 from skillyard._redaction import Redactor
 from skillyard._secrets import Vault
 from skillyard.policies import _secrets
@@ -47,7 +46,7 @@ class Host:
         except SkillConflictError:
             return {"conflict": True}
         except Exception as error:
-            log = Logger(_write_line, self._redactor, skill="policies", run_id="")
+            log = Logger(write_line, self._redactor, skill="policies", run_id="")
             log.exception("The policy %s raised %s", request["hook"], type(error).__name__)
             return {"error": type(error).__name__}  # its message may quote anything, so it goes to the log alone
 
@@ -57,7 +56,7 @@ class Host:
             value = _settled(getattr(self._load(), hook)(_built(ARGUMENTS[hook], arguments)))
             return None if hook == "on_change" else value
         kinds = get_type_hints(getattr(SkillRepository, request["method"]))
-        built = {name: _built(kinds[name], value) for name, value in arguments.items()}
+        built = {name: _built(kind, arguments[name]) for name, kind in kinds.items() if name in arguments}
         keywords = {name: built.pop(name) for name in ("expected_revision",) if name in built}
         value = _settled(getattr(self._repository, request["method"])(*built.values(), **keywords))
         return None if keywords else value
@@ -101,7 +100,10 @@ def _plain(value: object) -> object:
 
 
 def _built(kind: Any, value: Any) -> Any:
-    """JSON as the annotated type. Pydantic would do it, but its version here is the project's to choose."""
+    """Makes the annotated type of JSON, without the fields that a later release has added.
+
+    Pydantic would do it, but its version here is the project's to choose.
+    """
     if value is None:
         return None
     if get_origin(kind) is UnionType:
@@ -111,8 +113,3 @@ def _built(kind: Any, value: Any) -> Any:
     if isinstance(value, list):
         return tuple(_built(next(iter(get_args(kind)), Any), item) for item in value)
     return datetime.fromisoformat(value) if kind is datetime else value
-
-
-def _write_line(line: str) -> None:
-    sys.stdout.write(line + "\n")
-    sys.stdout.flush()

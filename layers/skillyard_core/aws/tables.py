@@ -9,17 +9,18 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from skillyard_core.aws.clients import Aws, Bucket, aws_errors, error_code
 from skillyard_core.aws.names import TTL_ATTRIBUTE
 from skillyard_core.clock import Clock
 from skillyard_core.errors import Superseded, Unavailable
 from skillyard_core.ids import position_of
+from skillyard_core.shapes import adapter
 
 T = TypeVar("T")
 
@@ -52,12 +53,6 @@ def decode(kind: type[T], text: str | bytes) -> T:
 def require_known(format: int) -> None:
     if format > FORMAT:
         raise Unavailable("This was stored by a later release of Skillyard. Deploy that release.", code="damaged")
-
-
-@cache
-def adapter(kind: type) -> TypeAdapter[Any]:
-    """Gives the reader and writer of a type. Each is made once, since making it is slow."""
-    return TypeAdapter(kind)
 
 
 class Address(NamedTuple):

@@ -4,13 +4,18 @@ import json
 import logging
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 
+from skillyard_core.aws.names import RELEASE_FILE
+from skillyard_core.aws.tables import encode
 from skillyard_functions.registrar.release import deploy
 from skillyard_functions.telemetry import Counter
 from skillyard_infra.bundling.bundles import release_archive
 from tests.api.yard import code_skill
+from tests.later import with_later_field
 
 
 @pytest.fixture
@@ -63,3 +68,13 @@ def test_only_what_an_operator_must_know_is_counted(yard, capsys, caplog):
     counted = [line["_aws"]["CloudWatchMetrics"][0] for line in lines if "_aws" in line]
     assert [metrics["Metrics"][0]["Name"] for metrics in counted] == ["RunsFailed", "ApprovalsRequested"]
     assert [record.run_id for record in caplog.records] == [run["id"] for run in runs]
+
+
+def test_a_release_may_hold_fields_that_the_registrar_does_not_know(yard, answer):
+    release = yard.deploy(code_skill("fresh"), register=False).release
+    listing = with_later_field(json.loads(encode(release)), but=("input_schema", "outputs", "content", "roles"))
+    with ZipFile(archive := BytesIO(), "w") as files:
+        files.writestr(RELEASE_FILE, json.dumps(listing))
+    yard.platform.stores.bucket.put("release.zip", archive.getvalue())
+    assert answer("Update", "release.zip", Later=1)["Status"] == "SUCCESS"
+    assert yard.call("fresh")["status"] == "succeeded"

@@ -1,10 +1,14 @@
 """Each channel hears each piece of news once, whatever fails or is repeated."""
 
+import json
+
+from skillyard_core.notifications.model import Topic
 from skillyard_core.notifications.store import ATTEMPTS
 from tests.api.cloud import aws_error
 from tests.api.notifications.post import SLACK_PATH
 from tests.api.yard import ok
 from tests.e2e.stack import free_port
+from tests.later import with_later_field
 
 ONCE = {"slack": 1, "mail": 1, "hook": 1, "bus": 1}
 
@@ -136,3 +140,19 @@ def test_removed_items_and_other_items_of_the_ledger_are_no_news(post):
     assert len(others) >= 2
     assert post.hand_over(removed + others) == []
     assert not any(post.counts().values())
+
+
+def test_a_stream_record_and_a_retry_may_hold_fields_of_a_later_release(post):
+    run = post.yard.call("pay")
+    for record in post.records:
+        image = record["dynamodb"]["NewImage"]
+        image["later"] = {"S": "1"}
+        if "run" in image:
+            image["run"] = {"S": json.dumps(with_later_field(json.loads(image["run"]["S"]), but=("input",)))}
+    post.server.answers[SLACK_PATH] = down
+    assert (post.flush(), post.counts()) == ([], ONCE)
+
+    del post.server.answers[SLACK_PATH]
+    delivery = {"run_id": run["id"], "topic": Topic.REQUESTED, "channel": "chat"}
+    assert post.hand_over([{"messageId": "1", "body": json.dumps(with_later_field(delivery))}]) == []
+    assert post.counts() == ONCE | {"slack": 2}

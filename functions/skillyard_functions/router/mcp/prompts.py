@@ -40,7 +40,8 @@ def get_prompt(request: McpRequest) -> Json:
         return question
     data = results.data(request, run)
     if run.kind is Kind.PROMPT:
-        return {"description": skill.description, "messages": [_message(**message) for message in data["messages"]]}
+        messages = [_message(message["role"], message["content"]) for message in data["messages"]]
+        return {"description": skill.description, "messages": messages}
     messages = [message | {"content": results.fitted(request, message["content"])} for message in data["messages"]]
     return data | {"messages": messages}
 

@@ -10,6 +10,7 @@ from skillyard_core import limits
 from skillyard_core.errors import SkillyardError
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.mcp.wire import Connection
+from skillyard_core.shapes import build
 from skillyard_core.skills.model import RiskLevel, SkillRules, Vpc
 
 Transport = Literal["http", "stdio"]
@@ -58,12 +59,7 @@ class Server:
     def rules_for(self, skill: str) -> SkillRules:
         """Later entries override earlier ones, and the skill's own name overrides every glob."""
         matching = sorted((each for each in self.rules if fnmatchcase(skill, each[0])), key=lambda e: e[0] == skill)
-        settings: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value  # as stored, a tuple is a list
-            for _, entry in matching
-            for key, value in entry.items()
-        }
-        return SkillRules(**settings)
+        return build(SkillRules, {key: value for _, entry in matching for key, value in entry.items()})
 
 
 @dataclass(frozen=True, kw_only=True)

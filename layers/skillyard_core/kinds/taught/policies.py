@@ -14,12 +14,12 @@ from skillyard import policies
 from skillyard.policies import Change, ChangeEvent, Content, Response, Ruling, Scope, SkillConflictError, Validation
 from skillyard_core.aws.clients import Lambda
 from skillyard_core.aws.names import Names
-from skillyard_core.aws.tables import adapter
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import POLICIES_FUNCTION, POLICY_SECONDS, TaughtSettings
 from skillyard_core.errors import Forbidden, Throttled, Unavailable
 from skillyard_core.identity.model import Principal
 from skillyard_core.kinds.taught.model import namespace_of, scopes_fault
+from skillyard_core.shapes import build
 
 log = logging.getLogger("skillyard.taught")
 
@@ -72,12 +72,11 @@ class PolicyFunction:
         if "error" in reply:
             raise _Failed(reply["error"])
         try:
-            value: T = adapter(answer).validate_python(reply["value"])  # type: ignore[arg-type]
+            return build(answer, reply["value"])
         except ValidationError as error:
             faults = error.errors(include_url=False, include_input=False, include_context=False)[:5]
             log.error("a policy's answer is of the wrong type", extra={"hook": request["hook"], "faults": faults})
             raise _Failed("its answer is of the wrong type") from None
-        return value
 
 
 class Policies:

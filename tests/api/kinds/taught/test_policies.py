@@ -10,6 +10,7 @@ from skillyard_core.deployment.model import POLICIES_FUNCTION
 from skillyard_functions.events.handler import act
 from tests.api.kinds.taught.stored import everything
 from tests.api.yard import ok, refusal
+from tests.later import a_release_ahead, with_later_field
 from tests.teaching import Teacher, data, named
 
 IMPORTS = "from skillyard.policies import (InMemoryRepository, Scope, Validation, allow, default_approval_request,\n"
@@ -139,3 +140,24 @@ def test_a_projects_own_repository_keeps_the_skills(yard, define, ana):
     (scope,) = module.repository.list_scopes()
     ana.approved(ana.ask("remove", skills=[named(skill)]))
     assert (scope.key, module.repository.catalog(scope).heads) == ("person:ana", ())
+
+
+EVERY_HOOK = """
+from skillyard.policies import default_approval_response
+repository, heard = InMemoryRepository(), []
+scopes, validate, on_change = default_scopes, default_validate, heard.append
+approval_request, approval_response = default_approval_request, default_approval_response
+"""
+
+
+def test_the_policies_and_the_platform_may_each_be_a_release_ahead(yard, define, ana):
+    module, function = define(EVERY_HOOK), yard.platform.stores.names.skill_function(POLICIES_FUNCTION)
+    yard.functions[function] = a_release_ahead(yard.functions[function], but=("attributes",))
+    skill, _ = ana.save("tone", "One."), ana.save("tone", "Two.", mode="always")
+    assert ana.approved(ana.publish(skill, 2))["status"] == "succeeded"
+    assert "Two." in ana.prompt()
+    items = yard.cloud.client("dynamodb").scan(TableName="ledger")["Items"]
+    for item in (item for item in items if "on_change" in item):
+        item["event"] = {"S": json.dumps(with_later_field(json.loads(item["event"]["S"])))}
+        act({"Records": [{"dynamodb": {"NewImage": item, "SequenceNumber": "1"}}]}, yard.platform)
+    assert sorted(event.kind for event in module.heard) == ["published", "saved", "saved"]

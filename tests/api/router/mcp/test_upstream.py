@@ -5,8 +5,10 @@ import json
 import mcp_types
 import pytest
 
+from skillyard_core.identity.model import Credential
 from tests.api.bridge import SERVER, real_bridge
 from tests.api.yard import ok
+from tests.later import a_release_ahead
 from tests.mcp_clients import LATEST, REVISIONS, WITH_TASKS, Wire, fault, official, words
 
 MORE_FILES = {
@@ -174,3 +176,26 @@ def test_an_agent_that_may_not_use_the_server_gets_nothing_of_it(yard):
     assert narrow.result("prompts/list")["prompts"] == narrow.result("resources/list")["resources"] == []
     assert narrow.error("resources/read", uri="test://static-text") == (200, -32602)
     assert narrow.error("prompts/get", name="test_simple_prompt") == (200, -32602)
+
+
+def test_a_bridge_and_the_platform_may_each_be_a_release_ahead(yard, asker, monkeypatch):
+    function = yard.platform.stores.names.bridge_function("up")
+    theirs = (
+        "input",
+        "capabilities",
+        "responses",
+        "fixed",
+        "data",
+        "requests",
+        "tools",
+        "prompts",
+        "resources",
+        "templates",
+    )
+    monkeypatch.setitem(yard.functions, function, a_release_ahead(yard.functions[function], but=theirs))
+
+    (server,) = yard.platform.servers.sync(yard.platform.access.identify(Credential.of(yard.admin_key)))
+    state = asker.call(f"{ASKING}elicitation")["requestState"]
+
+    assert server.health.condition == "healthy"
+    assert "Ada" in words(asker.call(f"{ASKING}elicitation", requestState=state, inputResponses=ADA))
