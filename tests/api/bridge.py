@@ -21,7 +21,9 @@ def real_bridge(yard):
     """Serves the yard's one server, `up`. Its event loop gets a thread, apart from the client's."""
     (server,) = yard.release.servers
     root = yard.project / ".bridge"
-    built = bridge_archive(server, yard.deploy().bridges["up"], Machine.host(), SimpleNamespace(unzipped_bytes=0))
+    built = bridge_archive(
+        server, yard.deploy().bridges["up"], Machine.host(), SimpleNamespace(unzipped_bytes=0), warn=print
+    )
     with zipfile.ZipFile(built.path) as archive:
         archive.extractall(root)
     bridge = Bridge(root, partial(Vault, "unused/"), BridgeLog(lambda _: None))
