@@ -24,6 +24,16 @@ log = logging.getLogger("skillyard.execution")
 # A reply that is ready this close to the deadline is uploaded too: clocks differ, and it takes time to arrive.
 _OVERLAP_SECONDS = 3
 
+# Lambda's `errorType` for a function whose entry point it could not load, and so never called.
+_NOT_LOADED = (
+    "Runtime.BuiltInModuleConflict",
+    "Runtime.HandlerNotFound",
+    "Runtime.ImportModuleError",
+    "Runtime.MalformedHandlerName",
+    "Runtime.UserCodeSyntaxError",
+)
+_DEATHS = {"Sandbox.Timedout": "ran out of time", "Runtime.OutOfMemory": "ran out of memory"}
+
 
 class SkillKind(ABC):
     """The steps of a call that depend on its kind, in the order in which they come."""
@@ -111,11 +121,14 @@ class FunctionKind(SkillKind):
             raise Throttled(f"Lambda has no capacity for `{run.skill}` just now. Nothing ran; try again.") from error
         except Unavailable as error:
             raise NotStarted(f"The function of `{run.skill}` could not be started. Nothing ran; try again.") from error
+        if invoked.failed and invoked.error_type in _NOT_LOADED:
+            raise NotStarted(
+                f"Lambda could not load the function of `{run.skill}`. Nothing ran; its log has the cause."
+            )
         return _lost(run, invoked) if invoked.failed else Outcome.of_reply(run.skill, invoked.body)
 
 
 def _lost(run: Run, invoked: Invoked) -> Outcome:
     """Ends a run whose function died before it could reply. A handler's own crash or timeout is a reply, not this."""
-    causes = {"Sandbox.Timedout": "ran out of time", "Runtime.OutOfMemory": "ran out of memory"}
-    cause = causes.get(invoked.error_type or "", "stopped unexpectedly")
+    cause = _DEATHS.get(invoked.error_type or "", "stopped unexpectedly")
     return Outcome.lost(f"The function of `{run.skill}` {cause} before it could reply.")

@@ -145,16 +145,20 @@ class Outcome:
 
     @classmethod
     def of_reply(cls, skill: str, body: bytes) -> "Outcome":
-        """Reads a function's reply, whether it came in time or was uploaded later."""
+        """Reads a function's reply, whether it came in time or was uploaded later. It can only end a run, or ask."""
         try:
             reply = json.loads(body)
-            if reply["status"] == "done":
-                return cls.of(reply["result"])
-            if reply["status"] == Status.STALE and "result" not in reply:
+        except (ValueError, RecursionError):
+            reply = None
+        match reply:
+            case {"status": "done" | "stale" | "unknown" as status, "result": {"success": bool()} as result}:
+                if isinstance(result.get("error", ""), str):
+                    return cls.of(dict(result)) if status == "done" else cls(Status(status), dict(result))
+            case {"status": "input_required", "result": {"requests": dict(), "token": str()} as question}:
+                return cls(Status.INPUT_REQUIRED, dict(question))
+            case {"status": "stale"}:
                 return cls.ended(Status.STALE, f"`{skill}` changed before it started. Nothing ran.")
-            return cls(Status(reply["status"]), reply["result"])
-        except (ValueError, LookupError, TypeError):
-            return cls.lost(f"The reply of `{skill}` could not be read.")
+        return cls.lost(f"The reply of `{skill}` could not be read.")
 
     def as_reply(self) -> bytes:
         """The body from which `of_reply` gives this outcome back."""
