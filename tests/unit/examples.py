@@ -58,13 +58,17 @@ def a_call(skill=None, principal=None, **fields):
     return Call(**{"principal": principal or as_agent(), "skill": skill or a_skill(), "input": {"order": 7}} | fields)
 
 
+def hold_on(skill, principal=None):
+    return gate.hold(principal or as_agent(), skill)
+
+
 def running_run(skill=None, principal=None):
     return a_call(skill, principal).start(NOW)
 
 
 def pending_run(skill=None, principal=None):
     call = a_call(skill or a_skill(rules=SkillRules(always_approve=True)), principal)
-    return call.ask(gate.hold(call.principal, call.skill), "Refunds order 7.", NOW)
+    return call.ask(hold_on(call.skill, call.principal), "Refunds order 7.", NOW)
 
 
 def approved_run():
