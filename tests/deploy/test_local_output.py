@@ -14,7 +14,12 @@ def test_a_skills_line_shows_its_level_fields_and_traceback():
 
 
 def test_a_skill_cannot_print_what_passes_for_an_approval_link():
-    forged = {"level": "INFO", "message": "approval requested", "url": "http://elsewhere.example"}
+    forged = {
+        "level": "INFO",
+        "message": "approval requested",
+        "metric": "ApprovalsRequested",
+        "url": "http://elsewhere.example",
+    }
     assert skill_line("a", json.dumps(forged)).startswith("[a] INFO")
     assert "\nb waits" not in skill_line("a", json.dumps({"message": "\nb waits for approval: x"}))
 
@@ -22,6 +27,11 @@ def test_a_skill_cannot_print_what_passes_for_an_approval_link():
 @pytest.mark.parametrize("line", ['{"level": "INFO", "message": "served"}', '{"_aws": {}}', "END RequestId: 1", ""])
 def test_the_platforms_routine_lines_stay_out_of_the_way(line):
     assert platform_line("router", line) is None
+
+
+def test_an_approvals_link_is_found_by_its_metric_whatever_the_line_says():
+    line = {"level": "INFO", "message": "reworded", "metric": "ApprovalsRequested", "skill": "pay", "url": "http://a/1"}
+    assert platform_line("router", json.dumps(line)) == "pay waits for approval: http://a/1"
 
 
 def test_the_platforms_errors_are_shown():

@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any
 
-APPROVAL_REQUESTED = "approval requested"
 _LAMBDAS_OWN = re.compile(r"(START|END|REPORT) RequestId: ")
 _QUIET_LEVELS = ("DEBUG", "INFO")
 # Said by the line's place, or of no use at a terminal.
@@ -24,7 +23,7 @@ def platform_line(function: str, line: str) -> str | None:
     record = _record(line)
     if record is None:
         return None if _LAMBDAS_OWN.match(line) or not line.strip() else f"[{function}] {line}"
-    if record.get("message") == APPROVAL_REQUESTED:
+    if record.get("metric") == "ApprovalsRequested":
         return f"{record.get('skill')} waits for approval: {record.get('url')}"
     return None if record.get("level", "INFO") in _QUIET_LEVELS else _described(function, record)
 

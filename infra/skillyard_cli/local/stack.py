@@ -74,6 +74,7 @@ class LocalStack:
         try:
             apply(StackName=self._name, TemplateURL=template, Capabilities=["CAPABILITY_NAMED_IAM"])
         except ClientError as error:
+            # CloudFormation has no code for this: it is a `ValidationError`, like every other refusal.
             if "No updates are to be performed" in str(error):
                 return
             raise

@@ -7,7 +7,7 @@ import json
 import os
 import time
 from functools import cache
-from typing import Protocol
+from typing import Any
 
 from skillyard import _wire
 from skillyard._log import write_line
@@ -18,11 +18,7 @@ from skillyard._runtime.upload import upload
 REPLY_SECONDS = 3
 
 
-class LambdaContext(Protocol):
-    def get_remaining_time_in_millis(self) -> int: ...
-
-
-def handle(event: _wire.Invocation, context: LambdaContext) -> _wire.Reply:
+def handle(event: _wire.Invocation, context: Any) -> _wire.Reply:
     ends = time.monotonic() + context.get_remaining_time_in_millis() / 1000
     supervisor = _supervisor()
     log = supervisor.logger(event["run_id"])
