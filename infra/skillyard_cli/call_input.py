@@ -10,6 +10,7 @@ from typing import Any
 
 from skillyard_core import limits
 from skillyard_core.errors import InvalidInput, Malformed, TooLarge
+from skillyard_core.skills.fitting import aliases
 from skillyard_core.skills.inputs import Schema, applicable, of_item, of_property
 from skillyard_core.spelling import quoted
 
@@ -48,9 +49,9 @@ def from_pairs(pairs: Sequence[str], schema: Schema) -> dict[str, Any]:
         if not equals or key in ("", ":"):
             raise Malformed(f'{quoted(pair)} is not key=value. Quote a value that has spaces: text="two words".')
         texts.setdefault(key, []).append(text)
-    values = {}
+    values, own = {}, aliases(schema)
     for key, given in texts.items():
-        name, described = key.removesuffix(":"), _describing(key, schema)
+        name, described = key.removesuffix(":"), _describing(own.get(key, key), schema)
         if name in values or (len(given) > 1 and (name != key or "array" not in _types(described))):
             raise InvalidInput.of(name, "is given twice; give it once")
         values[name] = _parsed(name, given[0]) if name != key else _value(name, given, described, schema)

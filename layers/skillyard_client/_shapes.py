@@ -25,7 +25,8 @@ class Skill(TypedDict):
     kind: Kind
     title: str | None
     description: str
-    input_schema: dict[str, Any]
+    input_schema: dict[str, Any]  # as model APIs take it
+    declared_schema: NotRequired[dict[str, Any]]  # what calls are checked against, if that differs
     outputs: dict[str, Any]
     version: int
     declared_version: str | None

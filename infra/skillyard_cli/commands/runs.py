@@ -38,7 +38,8 @@ def call(
     client = connections.client(stage, agent=agent)
     given = call_input.whole(input) if input is not None else {}
     if pairs:
-        given |= call_input.from_pairs(pairs, client.skills.get(name)["input_schema"])
+        skill = client.skills.get(name)
+        given |= call_input.from_pairs(pairs, skill.get("declared_schema", skill["input_schema"]))
     run = client.call(name, given, idempotency_key=idempotency_key)
     report(awaited(client, run) if wait else run, as_json=as_json)
 

@@ -30,8 +30,16 @@ class SkillView(FoundView):
     timeout_ms: int
     source: str
     registered_at: str | None
+    declared_schema: NotRequired[dict[str, Any]]  # what calls are checked against, if `input_schema` differs from it
     state: NotRequired[State]
     missing_secrets: NotRequired[list[str]]
+
+
+def input_schema(skill: Skill) -> dict[str, Any]:
+    """Gives the skill's schema as a model may be shown it."""
+    from skillyard_core.skills.fitting import fitted  # a call needs none of it
+
+    return fitted(skill.input_schema)
 
 
 def found(skill: Skill) -> FoundView:
@@ -39,12 +47,12 @@ def found(skill: Skill) -> FoundView:
         "name": skill.name,
         "kind": skill.kind,
         "description": skill.description,
-        "input_schema": skill.input_schema,
+        "input_schema": input_schema(skill),
     }
 
 
 def version(skill: Skill) -> SkillView:
-    return {
+    view: SkillView = {
         **found(skill),  # type: ignore[typeddict-item]  # mypy wants the optional keys in it too
         "title": skill.title,
         "version": skill.version,
@@ -61,6 +69,9 @@ def version(skill: Skill) -> SkillView:
         "source": skill.source,
         "registered_at": maybe_time(skill.registered_at),
     }
+    if view["input_schema"] != skill.input_schema:
+        view["declared_schema"] = skill.input_schema
+    return view
 
 
 def skill(entry: Entry) -> SkillView:

@@ -45,6 +45,10 @@ class SkillKind(ABC):
         """Holds an input to what is true of every kind, and then lets this one `accept` it."""
         if not isinstance(given, dict):
             raise InvalidInput.of("input", "must be an object")
+        if not given.keys() <= skill.input_schema.get("properties", {}).keys():
+            from skillyard_core.skills.fitting import with_own_names  # most calls use no other name
+
+            given = with_own_names(skill.input_schema, given)
         try:
             return self.accept(skill, given, timezone)
         except UnicodeEncodeError:

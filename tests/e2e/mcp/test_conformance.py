@@ -61,5 +61,7 @@ def test_every_scenario_passes_but_those_that_the_manual_lists(stack, conformanc
     failed = {name: faults[name] for name in required | ALSO[revision] if faults[name]}
     assert set(failed) == exceptions(revision), json.dumps(failed, indent=2)
     assert len(required) == of
-    assert of - len(failed) >= least
-    assert f"{of - len(failed)} of {of}" in MANUAL.read_text()
+    assert all(fault.startswith("allOf keyword missing") for fault in faults["json-schema-2020-12"])
+    passed = len(required - set(failed))
+    assert passed >= least
+    assert f"{passed} of {of}" in MANUAL.read_text()

@@ -86,3 +86,9 @@ def test_a_value_that_could_be_misread_is_refused(pairs, said):
 def test_a_whole_input_is_one_unambiguous_object(text, said):
     with pytest.raises(SkillyardError, match=said):
         whole(text)
+
+
+def test_an_input_is_typed_under_its_plain_name_too():
+    schema = {"type": "object", "properties": {"$top": {"type": "integer"}}}
+
+    assert (from_pairs(["$top=3"], schema), from_pairs(["top=3"], schema)) == ({"$top": 3}, {"top": 3})

@@ -143,6 +143,10 @@ def _check_routing_headers(message: Message, headers: Mapping[str, str]) -> None
         raise _mismatch("Mcp-Name", f"params.{key}")
 
 
+def names_headers(schema: Json) -> bool:
+    return any(_header_arguments(schema, None, ""))
+
+
 def check_argument_headers(schema: Json, arguments: object, headers: Mapping[str, str]) -> None:
     """Refuses an argument that differs from the header that its schema's `x-mcp-header` names."""
     for name, path, value in _header_arguments(schema, arguments, "arguments"):

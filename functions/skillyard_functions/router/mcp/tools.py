@@ -2,13 +2,20 @@
 
 from contextlib import suppress
 
+from skillyard_core.catalog.views import input_schema
 from skillyard_core.errors import Conflict, Forbidden, InvalidInput, NotFound, NotStarted, Throttled
 from skillyard_core.kinds.builtin.model import CALL_SKILL, LOAD_SKILL
 from skillyard_core.runs import views
 from skillyard_core.runs.model import Call, Run, Status
 from skillyard_core.skills.model import RISK_SCORES, Kind, Skill
 from skillyard_functions.router.mcp import results
-from skillyard_functions.router.mcp.protocol import Json, RpcError, check_argument_headers, missing_capability
+from skillyard_functions.router.mcp.protocol import (
+    Json,
+    RpcError,
+    check_argument_headers,
+    missing_capability,
+    names_headers,
+)
 from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, McpRequest, list_page
 
 TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
@@ -32,8 +39,8 @@ def call_tool(request: McpRequest) -> Json:
         if call.skill.name == name:  # and not reached through call_skill
             _require_tool(call)
             has_output_schema = _output_schema(request, call.skill) is not None
-            if request.modern:
-                check_argument_headers(call.skill.input_schema, arguments, request.headers)
+            if request.modern and names_headers(call.skill.input_schema):
+                _check_headers(request, call.skill, arguments)
 
     try:
         run = results.call_or_answer(request, name, arguments, check)
@@ -49,6 +56,15 @@ def call_tool(request: McpRequest) -> Json:
     if not run.finished and request.declares(TASKS_EXTENSION):
         return {"resultType": "task", **_task(request, run)}
     return results.of_run(request, run, has_output_schema=has_output_schema)
+
+
+def _check_headers(request: McpRequest, skill: Skill, arguments: Json) -> None:
+    """Holds the headers to the schema that was listed, whichever of its names an argument came under."""
+    from skillyard_core.skills.fitting import aliases
+
+    listed = {own: alias for alias, own in aliases(skill.input_schema).items()}
+    as_listed = {listed.get(name, name): value for name, value in arguments.items()}
+    check_argument_headers(input_schema(skill), as_listed, request.headers)
 
 
 def _is_tool(skill: Skill) -> bool:
@@ -68,8 +84,7 @@ def _tool(request: McpRequest, skill: Skill) -> Json:
         "name": skill.name,
         **({"title": skill.title} if skill.title else {}),
         "description": skill.description,
-        # Model APIs reject a whole list of tools if one lacks `properties`.
-        "inputSchema": {"type": "object", "properties": {}} | skill.input_schema,
+        "inputSchema": input_schema(skill),
         **({"outputSchema": output_schema} if output_schema else {}),
         "annotations": _annotations(request, skill),
     }

@@ -59,7 +59,10 @@ def test_a_tool_is_listed_with_its_own_schemas_and_a_prompt_is_no_tool(wire):
     tools = wire.tools()
 
     assert tools["test_structured"]["outputSchema"]["required"] == ["sum"]
-    assert {"$defs", "allOf", "if"} <= set(tools["json_schema_2020_12_tool"]["inputSchema"])
+    schema = tools["json_schema_2020_12_tool"]["inputSchema"]
+    assert ({"$schema", "$defs", "if"} <= set(schema), "allOf" in schema) == (True, False)
+    assert schema["description"] == "Give one of these sets of inputs: phone; email."
+    assert wire.call("json_schema_2020_12_tool")["isError"]  # the `allOf` still holds
     assert tools.keys().isdisjoint({"test_simple_prompt", "up__read_resource", "up__complete"})
     assert "Use prompts/get" in words(wire.call("test_simple_prompt"))
 
