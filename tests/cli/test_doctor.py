@@ -28,11 +28,18 @@ def test_each_fault_is_named_with_its_mend(yard, skillyard, tmp_path):
     yard.call("pay")
     (tmp_path / "skills/echo/handler.py").write_text("def execute(ctx):\n    return 1\n")
     (tmp_path / "agents/narrow.yaml").write_text("name: narrow\npinned_skills: [ecko]\n")
+    yard.person("finance")
+    (tmp_path / "config").mkdir(exist_ok=True)
+    (tmp_path / "config/skillyard.yaml").write_text("skills:\n  pay: {approvers: [finanse, owner, ceo]}\n")
     outcome = skillyard("doctor", "--json")
     found = findings(outcome)
     assert outcome.status == 0
     assert found["project"].startswith('warning agents/narrow.yaml:2: pinned_skills[0]: "ecko" matches no skill')
     assert found["release"].startswith("warning What is deployed differs from these files: echo.")
+    assert found["settings"] == (
+        "warning config/skillyard.yaml:2: the approver finanse is neither a role nor an enabled person. "
+        "Did you mean finance?"
+    )
     assert found["secrets"].endswith("Run `skillyard secrets set desk_token`.")
     assert found["approvers"].endswith("--role approver`.")
     assert found["runs"].startswith("warning Nobody could decide calls of pay.")

@@ -31,6 +31,32 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),
     max_leaves=6,
 )
+NAMES = st.sampled_from(["a", "b", "loop", "caller", "m", "varargs", "self", "range"])
+expressions = st.recursive(
+    NAMES | st.sampled_from(["1", "0", "'x'", "[1, 2]", "{'k': 1}"]),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(["{}({})", "({} + {})", "({} / {})", "{}[{}]", "({} | join({}))", "({} | upper({}))"]),
+        inner,
+        inner,
+    ),
+    max_leaves=3,
+)
+STATEMENTS = [
+    "{{% for {name} in {value} %}}{body}{{% endfor %}}",
+    "{{% if {value} %}}{body}{{% endif %}}",
+    "{{% set {name} = {value} %}}{body}",
+    "{{% set {name}.k = {value} %}}{body}",
+    "{{% set {name} %}}{body}{{% endset %}}",
+    "{{% macro m({name}, b) %}}{body}{{% endmacro %}}",
+    "{{% call({name}) m({value}) %}}{body}{{% endcall %}}",
+    "{{% with {name} = {value} %}}{body}{{% endwith %}}",
+]
+templates = st.recursive(
+    expressions.map("Text {{{{ {} }}}}".format),
+    lambda inner: st.builds(str.format, st.sampled_from(STATEMENTS), name=NAMES, value=expressions, body=inner),
+    max_leaves=3,
+)
 # Each example overwrites the files of the one before.
 in_one_folder = settings(max_examples=80, suppress_health_check=list(HealthCheck))
 
@@ -90,6 +116,14 @@ def test_a_block_of_any_content_costs_no_other_skill(tmp_path, variables, parts)
     skills = {skill.name: skill for skill in read(tmp_path, "prompts/skills.md", text).release.skills}
 
     assert (call(skills["Before"])["text"], call(skills["After"])["text"]) == ("One.", "Two.")
+
+
+@settings(in_one_folder, derandomize=True)
+@given(templates)
+def test_a_template_that_passes_without_a_word_can_be_called(tmp_path, template):
+    project = load(tmp_path, {"prompts/skills.md": block(f"{{% with a = [1], b = 'x' %}}{template}{{% endwith %}}")})
+
+    assert project.problems or "messages" in call(project.release.skills[0])
 
 
 def test_any_argument_arrives_as_typed_in_the_message_that_holds_it(tmp_path):

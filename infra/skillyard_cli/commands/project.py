@@ -54,10 +54,14 @@ def check(
     errors = len(report.errors)
     if as_json:
         skills = [{name: getattr(skill, name) for name in _OF_A_SKILL} for skill in report.skills]
-        output.print_json({"skills": skills, "problems": [asdict(problem) for problem in report.problems]})
+        problems = [asdict(problem) for problem in report.problems]
+        output.print_json({"skills": skills, "problems": problems, "approvers": report.approvers})
     else:
         for problem in report.problems:
             output.say(output.one_line(str(problem)))
+        for name, place in report.approvers.items():
+            note = f"{place}: note: the approver {name} is no role; `skillyard doctor` checks that a person has this id"
+            output.say(output.one_line(note))
         counts = {"skill": len(report.skills), "error": errors, "warning": len(report.problems) - errors}
         output.say(", ".join(output.count(number, noun) for noun, number in counts.items()) + ".")
     if errors:

@@ -63,6 +63,7 @@ def _through_the_api(connection: Connection, root: Path | None, *, smoke: bool) 
 def _as_admin(client: Client, me: Me, root: Path | None) -> Iterator[Finding]:
     if root:
         yield from findings_of("release", partial(service.release, client, me, root))
+        yield from findings_of("settings", partial(service.named_approvers, client, me, root))
     for check in (service.secrets, service.servers, service.approvers, service.runs):
         yield from findings_of(check.__name__, partial(check, client))
 

@@ -9,6 +9,7 @@ from skillyard_cli import output
 from skillyard_cli.doctor.findings import Verdicts, some
 from skillyard_core.kinds.taught.model import TAUGHT_SOURCE
 from skillyard_core.project.loader import load_project
+from skillyard_core.spelling import nearest
 
 _RECENT = timedelta(days=1)
 _MOST_RUNS = 500
@@ -24,6 +25,19 @@ def release(client: Client, me: Me, root: Path) -> Verdicts:
         yield "warning", f"What is deployed differs from these files: {some(differing)}. {mend}."
     else:
         yield "ok", "The deployed skills are those in these files."
+
+
+def named_approvers(client: Client, me: Me, root: Path) -> Verdicts:
+    """Looks up the people whom the settings name as approvers, which `check` cannot."""
+    named = load_project(root, me["stage"]).approvers
+    active = [person["id"] for person in client.people.list() if not person["disabled"]] if named else []
+    unknown = [name for name in named if name not in active]
+    for name in unknown:
+        near = nearest(name, active)
+        mend = f"Did you mean {near}?" if near else f"Mend it, or run `skillyard people add {name}`."
+        yield "warning", f"{named[name]}: the approver {name} is neither a role nor an enabled person. {mend}"
+    if named and not unknown:
+        yield "ok", "Everyone whom the settings name as an approver is in the directory."
 
 
 def secrets(client: Client) -> Verdicts:

@@ -1,31 +1,70 @@
-"""Which files of a folder count: not hidden ones, caches or what editors leave, and no link that leads outside."""
+"""Which files of a folder count: no caches, nothing that editors leave, no credentials, and no link that leads outside.
+
+Hidden files are listed apart. Only a skill takes its own, through `dot_files`.
+"""
 
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
 
 from skillyard_core.files.sources import Findings, is_text
 
 _LITTER = re.compile(
-    r"\..*|.*~|#.*#|~\$.*|.*\.(pyc|pyo|swp|swo|bak|orig|rej|tmp)|.*:Zone\.Identifier"
-    r"|__pycache__|__MACOSX|node_modules|Thumbs\.db|desktop\.ini",
+    r".*~|#.*#|~\$.*|.*\.(pyc|pyo|swp|swo|bak|orig|rej|tmp)|.*:Zone\.Identifier"
+    r"|__pycache__|__MACOSX|node_modules|Thumbs\.db|desktop\.ini"
+    r"|\.([_#~].*|.*cache|DS_Store|.*\.icloud|git|hg|svn|jj|(git)?keep|idea|vs|history|ipynb_checkpoints"
+    r"|venv.*|tox|nox|eggs|hypothesis|coverage(\..*)?|skillyard|terraform|next|env.*|direnv|.*\.env)",
     re.I | re.S,
 )
+# Of a hidden file, or of any file in a hidden folder.
+_CREDENTIALS = re.compile(
+    r".*(secret|token|credential|passw|auth|cookie|session|history|private|vault|\.local\b|(\b|_|api)keys?(\b|_)).*"
+    r"|.*\.(pem|p12|pfx|jks|env)"
+    r"|\.(ssh|aws|azure|gcloud|gsutil|boto|s3cfg|oci|kube|docker|gnupg|config|local|m2|gradle|cargo|gem|bundle"
+    r"|claude.*|codex|cursor|gemini|mcp\.json|(net|npm|yarn|pypi|terraform|sentrycli|curl|wget|bash|zsh)rc.*|profile"
+    r"|pgpass|my\.cnf|gitconfig|dockercfg|databrickscfg|dev\.vars.*|flaskenv|creds.*)",
+    re.I | re.S,
+)
+# At the top of a skill's folder these are about its source. Further down, they may be a template's.
+_TOOLING = re.compile(
+    r"\.(git.*|.*ignore|editorconfig|vscode|devcontainer.*|(python|node)-version|nvmrc|tool-versions|pre-commit.*"
+    r"|flake8|pylintrc|coveragerc|(ruff|mypy|isort|markdownlint).*)",
+    re.I | re.S,
+)
+_TEST = re.compile(r"(.*/)?(tests/.*|test_[^/]*\.py|[^/]*_test\.py|conftest\.py)", re.S)
 _DEEPEST = 32
 
-_TEST = re.compile(r"(.*/)?(tests/.*|test_[^/]*\.py|[^/]*_test\.py|conftest\.py)", re.S)
+
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    hidden: list[Path] = field(default_factory=list)  # files and folders, which have not been entered
 
 
 def files_under(folder: Path, findings: Findings) -> list[Path]:
-    """In the order of their names, and spelled as they were reached, not as their links resolve."""
-    if not os.path.lexists(folder) or not is_inside(folder, findings) or not folder.is_dir():
-        return []
-    return list(_walk(folder, findings, depth=0, linked=False))
+    """Lists the files that are not hidden in the order of their names, as reached and not as their links resolve."""
+    return listing(folder, findings).files
+
+
+def listing(folder: Path, findings: Findings, *, entering: Collection[str] = ()) -> Listing:
+    """Lists a folder's files, and apart from them what is hidden. Folders named in `entering` count as visible."""
+    found = Listing()
+    if os.path.lexists(folder) and is_inside(folder, findings) and folder.is_dir():
+        for path, hidden in _walk(folder, findings, entering, depth=0, linked=False):
+            (found.hidden if hidden else found.files).append(path)
+    return found
+
+
+def dot_files(hidden: Iterable[Path], home: Path, findings: Findings) -> list[Path]:
+    """Gives the files in a listing's `hidden` that belong to the skill in `home`, and warns of those held back."""
+    own = (path for path in hidden if not (path.parent == home and _TOOLING.fullmatch(path.name)))
+    return [file for path in own for file in _harmless(path, findings, depth=0)]
 
 
 def is_inside(path: Path, findings: Findings) -> bool:
-    """Whether a path leads to something in the project. If not, that is reported."""
+    """Tells whether a path leads to something in the project, and reports it if not."""
     target = Path(os.path.realpath(path))
     if not target.is_relative_to(os.path.realpath(findings.root)):
         findings.source(path).error(1, "is a link that leaves the project; copy in what it points to")
@@ -36,40 +75,65 @@ def is_inside(path: Path, findings: Findings) -> bool:
     return False
 
 
-def _walk(folder: Path, findings: Findings, *, depth: int, linked: bool) -> Iterator[Path]:
+def is_private(path: PurePath) -> bool:
+    """Tells whether a relative path is, or lies in, something hidden that no skill takes."""
+    start = next((index for index, part in enumerate(path.parts) if part.startswith(".")), len(path.parts))
+    return any(_LITTER.fullmatch(part) or _CREDENTIALS.fullmatch(part) for part in path.parts[start:])
+
+
+def is_test(name: str) -> bool:
+    return _TEST.fullmatch(name) is not None
+
+
+def _walk(
+    folder: Path, findings: Findings, entering: Collection[str], *, depth: int, linked: bool
+) -> Iterator[tuple[Path, bool]]:
+    """Gives each path, and whether it is hidden."""
+    seen: dict[str, str] = {}
     for entry in _entries(folder, findings):
         path, link = folder / entry.name, entry.is_symlink()
-        if link and not is_inside(path, findings):
+        if entry.name.startswith(".") and entry.name not in entering:
+            yield path, True
+        elif not is_text(entry.name):
+            findings.source(path).error(1, "has a name that is not UTF-8; rename it")
+        elif (twin := seen.setdefault(entry.name.lower(), entry.name)) != entry.name:
+            findings.source(path).error(1, f"differs from {twin} only in case; rename or remove one")
+        elif link and not is_inside(path, findings):
             continue
-        if entry.is_file():
-            yield path
+        elif entry.is_file():
+            yield path, False
         elif not entry.is_dir():
             findings.source(path).error(1, "is neither a file nor a folder; remove it")
         elif link and (linked or folder.resolve().is_relative_to(path.resolve())):
             findings.source(path).error(1, "is a link back to its own folder, or inside a linked one; remove it")
         elif depth >= _DEEPEST:
             findings.source(path).error(1, f"lies more than {_DEEPEST} folders deep; move it up")
-        elif not os.path.lexists(path / "pyvenv.cfg"):
-            yield from _walk(path, findings, depth=depth + 1, linked=linked or link)
+        elif not _is_environment(path):
+            yield from _walk(path, findings, entering, depth=depth + 1, linked=linked or link)
 
 
-def _entries(folder: Path, findings: Findings) -> Iterator[os.DirEntry[str]]:
+def _harmless(path: Path, findings: Findings, *, depth: int) -> Iterator[Path]:
+    """Gives the files at or under a hidden path. It follows no link, since one could lead to anything."""
+    if _CREDENTIALS.fullmatch(path.name):
+        findings.source(path).warn(
+            1, "is left out, as it is hidden and may hold credentials; if it has none, unhide it"
+        )
+    elif path.is_symlink() or depth > _DEEPEST or not is_text(path.name):
+        findings.source(path).warn(1, "is left out: what is hidden is deployed only as plain files; copy it in as one")
+    elif path.is_file():
+        yield path
+    elif path.is_dir() and not _is_environment(path):
+        for entry in _entries(path, findings):
+            yield from _harmless(path / entry.name, findings, depth=depth + 1)
+
+
+def _entries(folder: Path, findings: Findings) -> list[os.DirEntry[str]]:
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        return sorted((each for each in os.scandir(folder) if not _LITTER.fullmatch(each.name)), key=lambda e: e.name)
     except OSError as error:
         findings.source(folder).unreadable(error)
-        return
-    seen: dict[str, str] = {}
-    for entry in entries:
-        if _LITTER.fullmatch(entry.name):
-            continue
-        if not is_text(entry.name):
-            findings.source(folder / entry.name).error(1, "has a name that is not UTF-8; rename it")
-        elif (twin := seen.setdefault(entry.name.lower(), entry.name)) != entry.name:
-            findings.source(folder / entry.name).error(1, f"differs from {twin} only in case; rename or remove one")
-        else:
-            yield entry
+        return []
 
 
-def is_test(name: str) -> bool:
-    return _TEST.fullmatch(name) is not None
+def _is_environment(folder: Path) -> bool:
+    return os.path.lexists(folder / "pyvenv.cfg")

@@ -1,14 +1,16 @@
 """Sorts the files under `skills/` or `prompts/` by the skill's folder in which they lie."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skillyard_core.files.folders import files_under, is_test
+from skillyard_core.files.folders import dot_files, is_test, listing
 from skillyard_core.files.sources import Findings
 
 SKILL_FOLDERS = ("skills", "prompts")
 SHARED = "_shared"
+# Well-known collections sort their skills into these. Other hidden folders are where people put skills away.
+COLLECTIONS = (".curated", ".experimental", ".system")
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,29 @@ class Marker:
 
 @dataclass(frozen=True)
 class SkillTree:
+    """The files under one top folder."""
+
     top: Path
     folders: dict[Marker, dict[Path, list[Path]]]  # each marking file, with the other files of its folder
     loose: list[Path]  # in no skill's folder
     files: list[Path]  # those, and the files of skills but for their tests
     shared: list[Path]  # in `_shared`, and so in none of the others
+    hidden: list[Path]  # in no skill's folder, and not read
 
 
 def survey(top: Path, markers: Sequence[Marker], findings: Findings) -> SkillTree:
     """Gives each file to the nearest folder above it that is a skill's."""
+    found = listing(top, findings, entering=COLLECTIONS)
     files: list[Path] = []
     shared: list[Path] = []
-    for path in files_under(top, findings):
+    for path in found.files:
         (shared if path.is_relative_to(top / SHARED) else files).append(path)
     homes = _homes(files, markers, findings)
-    tree = SkillTree(top, {}, [], [], shared)
+    tree = SkillTree(top, {}, [], [], shared, [])
     for marker in markers:
         tree.folders[marker] = {main: [] for main in sorted(each[marker] for each in homes.values() if marker in each)}
     for path in files:
-        home = next((folder for folder in path.parents if folder in homes), None)
+        home = _home_of(path, homes)
         for marker, main in homes[home].items() if home else ():
             if path != main:
                 tree.folders[marker][main].append(path)
@@ -48,7 +54,19 @@ def survey(top: Path, markers: Sequence[Marker], findings: Findings) -> SkillTre
             tree.loose.append(path)
         if home is None or not is_test(path.relative_to(home).as_posix()):
             tree.files.append(path)
+    for path in found.hidden:
+        if path.is_relative_to(top / SHARED):
+            shared += dot_files([path], top / SHARED, findings)
+        elif home := _home_of(path, homes):
+            for marker, main in homes[home].items():
+                tree.folders[marker][main] += dot_files([path], home, findings)
+        else:
+            tree.hidden.extend(dot_files([path], top.parent, Findings(findings.root)))
     return tree
+
+
+def _home_of(path: Path, homes: Container[Path]) -> Path | None:
+    return next((folder for folder in path.parents if folder in homes), None)
 
 
 def _homes(files: list[Path], markers: Sequence[Marker], findings: Findings) -> dict[Path, dict[Marker, Path]]:
@@ -57,7 +75,7 @@ def _homes(files: list[Path], markers: Sequence[Marker], findings: Findings) -> 
     present, by_name = set(files), {name: marker for marker in markers for name in marker.names}
     for path in sorted((path for path in files if path.name.lower() in by_name), key=lambda path: len(path.parts)):
         folder, marker = path.parent, by_name[path.name.lower()]
-        outer = next((above for above in folder.parents if above in homes), None)
+        outer = _home_of(folder, homes)
         if outer and is_test(path.relative_to(outer).as_posix()):
             continue
         if first := homes.get(folder, {}).get(marker):

@@ -18,8 +18,12 @@ _DESCRIPTION_LENGTH = 1024
 _NAME = Form(r"(?=.{1,64}\Z)[a-z0-9]+(-[a-z0-9]+)*", "1 to 64 of a-z and 0-9, with single hyphens between them")
 _OPENER = re.compile(r"\s*+---[^\S\n]*+\n")
 _CLOSER = re.compile(r"^(---|\.\.\.)[^\S\n]*+$", re.M)
-# A top-level key with an unquoted value, and the indented lines that continue it.
-_ENTRY = re.compile(r"^([\w-]++):[ \t]++([^\s|>].*+(?:\n++[ \t]++\S.*+)*+)", re.M)
+# A top-level key with a value that is no block, on the key's line or below it, and the indented lines that continue it.
+_INDENTED = r"(?:\n[ \t]*+)++(?<=[ \t])"
+_ENTRY = re.compile(rf"^([\w-]++):(?:([ \t]*+{_INDENTED})|[ \t]++)([^\s|>].*+(?:{_INDENTED}\S.*+)*+)", re.M)
+# The start of an object or a list, or of a line that only YAML's own rules can read.
+_STRUCTURE = re.compile(r"""[-?](\s|\Z)|[\[{"'#&*!]|.*?:(\s|\Z)""")
+_QUOTE_THEN_MORE = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+')\s*+[^\s#]""", re.S)
 # Merges, aliases, tags, and numbers such as 007, .5 and 0x1F, on which readers of YAML disagree.
 _DIALECT = re.compile(r"<<|(?:[:,-]\s++|\[\s*+)(?:[*&!]|[-+]?(?:\.\w|0[0-9xo]|[0-9]{19}|[0-9]++\.(?![0-9])))")
 _EXAMPLE = "---, name: my-skill, description: When to use it, and --- again, each on its own line"
@@ -36,7 +40,7 @@ class SkillDocument:
 
 
 def parse_skill_md(text: str, folder: str | None = None) -> tuple[SkillDocument | None, tuple[Problem, ...]]:
-    """For a SKILL.md that is not in a project. There is no document exactly when a problem is an error."""
+    """Reads a SKILL.md that is not in a project. There is no document exactly when a problem is an error."""
     source = Findings(Path()).source(Path("SKILL.md"))
     if is_text(text):
         document = read_skill_md(source, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), folder)
@@ -45,6 +49,7 @@ def parse_skill_md(text: str, folder: str | None = None) -> tuple[SkillDocument 
 
 
 def read_skill_md(source: Source, text: str, folder: str | None) -> SkillDocument | None:
+    """Reads the front matter and the instructions. `folder` names the skill if its own name is not legal."""
     errors = source.findings.errors
     opener = _OPENER.match(text)
     closer = opener and _CLOSER.search(text, opener.end())
@@ -85,27 +90,27 @@ def _front_matter(source: Source, text: str) -> Node | None:
 
 
 def _with_quotes(source: Source, text: str) -> str:
-    """Quote the values that their authors meant as text, and that YAML would refuse or cut short."""
+    """Quotes the values that their authors meant as text, and that YAML would refuse or cut short."""
     line, counted = 1, 0
 
     def mended(entry: re.Match[str]) -> str:
         nonlocal line, counted
         line, counted = line + text.count("\n", counted, entry.start()), entry.start()
-        key, value = entry.groups()
-        if not _needs_quotes(key, value):
+        key, below, value = entry.groups()
+        if (below and key != "description" and _STRUCTURE.match(value)) or not _needs_quotes(key, value):
             return entry[0]
         source.warn(line, f"{key}: is read as text, but YAML reads it otherwise or not at all; put it in quotes")
-        return f"{key}: {json.dumps(' '.join(value.split()), ensure_ascii=False)}" + "\n" * value.count("\n")
+        return f"{key}: {json.dumps(' '.join(value.split()), ensure_ascii=False)}" + "\n" * entry[0].count("\n")
 
     return _ENTRY.sub(mended, text)
 
 
 def _needs_quotes(key: str, value: str) -> bool:
     if value[0] in "\"'#&":
-        return False
+        return key == "description" and _QUOTE_THEN_MORE.match(value) is not None
     if value[0] in "[{":
         return key == "description" or (key == "argument-hint" and not re.fullmatch(r"\[[^][]*+\]\s*+", value))
-    if key == "description" and (value[0] in "*`@%!" or re.search(r"\s#\S", value)):
+    if key == "description" and (value[0] in "*`@%!" or re.search(r"\s#\S|\A-\s", value)):
         return True
     return re.search(r":(\s|\Z)", re.split(r"\s#", value)[0]) is not None
 

@@ -56,12 +56,16 @@ class Inventory:
         if is_reserved(name.lower()):
             why = f"{RESERVED_PREFIX}… is" if name.lower().startswith(RESERVED_PREFIX) else "it is"
             source.error(line, f"name: {quoted(name)} cannot be used, as {why} reserved for built-in skills; rename it")
-        elif taken := self._claims.get(name.lower()):
+        elif taken := self.holder(name):
             source.error(line, f"name: {quoted(name)} is already taken by {taken}; rename one of them")
         else:
             self._claims[name.lower()] = f"{quoted(name)} at {source.name}:{line}"
             return True
         return False
+
+    def holder(self, name: str) -> str | None:
+        """Says which skill has claimed a name, and where."""
+        return self._claims.get(name.lower())
 
     def add(self, skill: Skill) -> None:
         """Lists a sound skill whose name has been claimed, in place of an earlier reading of it."""
@@ -89,6 +93,9 @@ class Reader(ABC):
     @abstractmethod
     def read(self, files: ProjectFiles) -> None:
         """Adds what the files say, whatever the stage, to the inventory."""
+
+    def settle(self) -> None:  # noqa: B027
+        """Adds the skills that give way to any other of their name. It comes after every kind has read."""
 
     def read_alone(self, source: Source) -> bool:
         """Reads one file without its project, for `skillyard check FILE`. False means that it is not this kind's."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skillyard_core.deployment.format import read_agent
@@ -11,13 +11,13 @@ from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings, Problem, Source
 from skillyard_core.files.yaml_text import read_yaml
 from skillyard_core.kinds.inventory import Inventory
-from skillyard_core.project.layout import YAML_SUFFIXES
+from skillyard_core.project.approvers import check_approvers
+from skillyard_core.project.layout import FOLDERS, YAML_SUFFIXES
 from skillyard_core.project.loader import READERS, load_project, read_skills
 from skillyard_core.project.settings import configure, stage_names
 from skillyard_core.secrets.format import read_env_file
 from skillyard_core.skills.model import Skill
 
-_FOLDERS = ("skills", "prompts", "agents", "config")
 _MARKERS = ("cdk.json", "config/skillyard.yaml")
 _SKILL_FILES = {each for kind in READERS if kind.marker for each in (*kind.file_names, *kind.marker.names)}
 
@@ -26,6 +26,7 @@ _SKILL_FILES = {each for kind in READERS if kind.marker for each in (*kind.file_
 class Report:
     skills: tuple[Skill, ...]
     problems: tuple[Problem, ...]
+    approvers: dict[str, str] = field(default_factory=dict)  # people's ids, which no file can confirm, and their places
 
     @property
     def errors(self) -> tuple[Problem, ...]:
@@ -33,18 +34,20 @@ class Report:
 
 
 def check_paths(paths: Sequence[Path], stage: str | None = None) -> Report:
-    """A problem's file is relative to its project. With several paths, it can be opened from the working folder."""
+    """Checks each path. A problem's file is relative to its project or, with several paths, to the working folder."""
     skills: dict[tuple[Path, str], Skill] = {}
     problems: dict[tuple[Path, int, str], Problem] = {}
+    approvers: dict[str, str] = {}
     for given in paths:
         path = Path(os.path.abspath(given))  # noqa: PTH100 (resolving would rename what a link was called)
         root, report = _check_folder(path, stage) if path.is_dir() else _check_file(path, stage)
         skills |= {(root / skill.source, skill.name): skill for skill in report.skills}
+        approvers |= report.approvers
         for problem in report.problems:
             file = root / problem.file
             shown = _from_here(file) if len(paths) > 1 or not path.is_dir() else problem.file
             problems[file, problem.line, problem.message] = replace(problem, file=shown)
-    return Report(tuple(skills.values()), tuple(problems.values()))
+    return Report(tuple(skills.values()), tuple(problems.values()), approvers)
 
 
 def _from_here(file: Path) -> str:
@@ -52,13 +55,13 @@ def _from_here(file: Path) -> str:
 
 
 def _project_of(path: Path) -> Path | None:
-    """The project that a path is, or is a part of."""
-    holders = [part.parent for part in (path, *path.parents) if part.name in _FOLDERS]
+    """Finds the project that a path is, or is a part of."""
+    holders = [part.parent for part in (path, *path.parents) if part.name in FOLDERS]
     for folder in (path, *holders):
         if any(os.path.lexists(folder / marker) for marker in _MARKERS):
             return folder
     is_skill = any(os.path.lexists(path / name) for name in _SKILL_FILES)
-    if not is_skill and any(os.path.lexists(path / name) for name in _FOLDERS):
+    if not is_skill and any(os.path.lexists(path / name) for name in FOLDERS):
         return path
     return holders[0] if holders else None
 
@@ -70,8 +73,8 @@ def _check_folder(folder: Path, stage: str | None) -> tuple[Path, Report]:
     project = load_project(root, stage, every_stage=stage is None)
     skills = tuple(skill for skill in project.release.skills if (root / skill.source).is_relative_to(folder))
     problems = tuple(problem for problem in project.problems if (root / problem.file).is_relative_to(folder))
-    if skills or problems or folder == root or folder in (root / name for name in _FOLDERS):
-        return root, Report(skills, problems)
+    if skills or problems or folder == root or folder in (root / name for name in FOLDERS):
+        return root, Report(skills, problems, project.approvers if folder in (root, root / "config") else {})
     # The project reads nothing here: perhaps a folder far above only happens to be called `agents` or `config`.
     return folder, _check_loose_skills(folder)
 
@@ -88,23 +91,28 @@ def _check_file(path: Path, stage: str | None) -> tuple[Path, Report]:
     root = _project_of(path) or path.parent
     inventory = Inventory(Findings(root))
     source, suffix = inventory.findings.source(path), path.suffix.lower()
+    approvers: dict[str, str] = {}
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for some names)
         source.error(1, "there is no such file or folder")
     elif path.name == ".env" or path.name.startswith(".env."):
         read_env_file(source)
     elif suffix in YAML_SUFFIXES:
-        _check_yaml(source, inventory, stage)
-    elif not any(kind(inventory).read_alone(source) for kind in READERS):
+        approvers = _check_yaml(source, inventory, stage)
+    elif reader := next((each for each in (kind(inventory) for kind in READERS) if each.read_alone(source)), None):
+        reader.settle()
+    else:
         source.error(1, "is not a file that Skillyard reads; name a manifest, a handler, or a .md or .yaml file")
-    return root, Report(tuple(inventory.skills.values()), inventory.findings.problems)
+    return root, Report(tuple(inventory.skills.values()), inventory.findings.problems, approvers)
 
 
-def _check_yaml(source: Source, inventory: Inventory, stage: str | None) -> None:
-    stem = source.path.stem.lower()
+def _check_yaml(source: Source, inventory: Inventory, stage: str | None) -> dict[str, str]:
+    """Reads a file as an agent, the servers or the settings, by its name. Gives the people whom it names."""
+    stem, approvers = source.path.stem.lower(), dict[str, str]()
     if source.path.parent.name == "agents" or stem not in ("skills", "skillyard"):
         read_agent(source)
     elif (document := read_yaml(source)) and stem == "skills":
         read_skills(inventory, [], document)
     elif document:
         for name in [stage] if stage else [DEFAULT_STAGE, *stage_names(document)]:
-            configure(document, name)
+            approvers = check_approvers(configure(document, name)) | approvers
+    return approvers

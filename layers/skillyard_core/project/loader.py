@@ -22,7 +22,8 @@ from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stag
 from skillyard_core.kinds.mcp.format.servers import ServerReader
 from skillyard_core.kinds.mcp.model import Bridge, Server
 from skillyard_core.kinds.prompt.format.skills import PromptReader
-from skillyard_core.project.layout import agent_files, config_document, warn_of_misnamed
+from skillyard_core.project.approvers import check_approvers
+from skillyard_core.project.layout import agent_files, config_document, warn_of_misnamed, warn_of_misplaced
 from skillyard_core.project.model import Project, Release
 from skillyard_core.project.policies import check_taught_settings, read_policies
 from skillyard_core.project.settings import Configuration, configure, stage_names
@@ -40,14 +41,17 @@ def load_project(root: Path, stage: str | None = None, *, every_stage: bool = Fa
     findings = Findings(root)
     if not root.is_dir():
         findings.add("error", str(root), 1, "is not a folder; name a project's folder")
+    warn_of_misplaced(findings)
     inventory = Inventory(findings)
     readers = read_skills(inventory, [root / name for name in SKILL_FOLDERS], config_document("skills", findings))
     agents = _agents(inventory)
     document = config_document("skillyard", findings)
     configuration = configure(document, stage or DEFAULT_STAGE)
     others = [configure(document, name) for name in stage_names(document)] if every_stage else []
+    approvers: dict[str, str] = {}
     for each in (configuration, *others):
         _check(each, inventory, readers, agents)
+        approvers = check_approvers(each) | approvers
     for reader in readers:
         reader.apply(_stage(configuration, agents))
     entries = configuration.rule_entries
@@ -63,6 +67,7 @@ def load_project(root: Path, stage: str | None = None, *, every_stage: bool = Fa
         bridges=inventory.built(Bridge),
         policies=policies,
         blobs=inventory.blobs,
+        approvers=approvers,
         problems=findings.problems,
     )
 
@@ -77,6 +82,8 @@ def read_skills(inventory: Inventory, tops: Sequence[Path], declarations: Node) 
     declarations.only([section for reader in readers for section in reader.sections])
     for reader in readers:
         reader.read(files)
+    for reader in readers:
+        reader.settle()
     return readers
 
 

@@ -67,6 +67,7 @@ class Project:
     bridges: dict[str, Bridge] = field(default_factory=dict)  # by server name
     policies: Code | None = None  # config/policies.py, if it defines any
     blobs: dict[str, Path] = field(default_factory=dict)  # files that skills serve, by SHA-256
+    approvers: dict[str, str] = field(default_factory=dict)  # the people whom the settings name, with file and line
     problems: tuple[Problem, ...] = ()
 
     @property

@@ -209,3 +209,16 @@ def test_every_broken_line_is_named_and_none_repeated(tmp_path):
 @pytest.mark.parametrize("files", [{}, {".env/pyvenv.cfg": ""}], ids=["absent", "a virtual environment"])
 def test_an_env_file_is_optional(tmp_path, files):
     assert secret_values(write(tmp_path, files), ["a"], env_file=".env", environ={"A": "1"}) == {"a": "1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("CEO", 'did you mean "ceo"?'), ("approvers", 'did you mean "approver"?'), ("slack:U1", "names nobody")],
+)
+def test_an_approver_who_is_nearly_a_role_or_can_be_nobody_is_pointed_out(tmp_path, name, said):
+    assert said in problem(load(tmp_path, code_skill() | {SETTINGS: f"skills: {{book-room: {{approvers: '{name}'}}}}"}))
+
+
+def test_approvers_who_are_no_roles_are_listed_for_the_directory_to_confirm(tmp_path):
+    project = load(tmp_path, code_skill() | {SETTINGS: "skills:\n  book-room: {approvers: [ceo, finanse]}"})
+    assert project.approvers == {"finanse": f"{SETTINGS}:2"}

@@ -26,6 +26,7 @@ from skillyard_core.spelling import quoted, suggestion
 HANDLER = "handler.py"
 _MANIFEST = Marker("manifest", MANIFEST_NAMES, companions=(HANDLER,))
 _REQUIREMENTS = "requirements.txt"
+_NEAR_REQUIREMENTS = re.compile(r"(?i)requi?re?ments?(\.txt){0,2}")
 _ELSEWHERE = re.compile(r"\s*(-[rce]|--(requirement|constraint|editable)\b|\.\./|/|(\S+\s*@\s*)?file:)")
 
 
@@ -117,6 +118,8 @@ def _checked(name: str, source: Source, of_skill: bool) -> str:
     """Checks a file, and gives its fingerprint, which for Python and requirements is the same on Windows."""
     if of_skill and name.split("/")[0].removesuffix(".py") in (SHARED, "skillyard"):
         source.error(1, f"would hide {SHARED} or the skillyard package from the handler; rename it")
+    if name != _REQUIREMENTS and _NEAR_REQUIREMENTS.fullmatch(name):
+        source.warn(1, f"is not read under this name, so nothing in it is installed; rename it to {_REQUIREMENTS}")
     if name == _REQUIREMENTS:
         return digest_of(_requirements(source))
     try:

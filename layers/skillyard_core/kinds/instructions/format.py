@@ -3,16 +3,16 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from skillyard_core import limits
-from skillyard_core.files.folders import files_under
-from skillyard_core.files.layout import Marker
+from skillyard_core.files.folders import dot_files, is_private, listing
+from skillyard_core.files.layout import COLLECTIONS, SKILL_FOLDERS, Marker
 from skillyard_core.files.skill_md import SkillDocument, read_skill_md
 from skillyard_core.files.sources import Source
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.inventory import ProjectFiles, Reader
+from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader
 from skillyard_core.skills.inputs import object_schema
 from skillyard_core.skills.model import Kind, Skill
 
@@ -24,31 +24,64 @@ class InstructionsReader(Reader):
     marker = _MARKER
     file_names = (_MAIN,)
 
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory)
+        self._copies: list[tuple[Path, Sequence[Path], Path]] = []  # what may well repeat another skill
+
     def read(self, files: ProjectFiles) -> None:
         for tree in files.trees:
             for path, others in tree.folders[_MARKER].items():
-                self._read_folder(self.findings.source(path), others)
+                if path.is_symlink() or not set(COLLECTIONS).isdisjoint(path.relative_to(tree.top).parts):
+                    self._copies.append((path, others, tree.top))
+                else:
+                    self._read_folder(path, others, tree.top)
+
+    def settle(self) -> None:
+        for copy in self._copies:
+            self._read_folder(*copy, gives_way=True)
 
     def read_alone(self, source: Source) -> bool:
         path = source.path
         if path.name.lower() not in _MARKER.names:
             return False
-        self._read_folder(source, [other for other in files_under(path.parent, self.findings) if other != path])
+        found = listing(path.parent, self.findings)
+        others = [*found.files, *dot_files(found.hidden, path.parent, self.findings)]
+        self._read_folder(path, [other for other in others if other != path], path.parent)
         return True
 
-    def _read_folder(self, source: Source, others: Sequence[Path]) -> None:
-        folder, errors = source.path.parent, self.findings.errors
-        if source.path.name != _MAIN:
+    def _read_folder(self, main: Path, others: Sequence[Path], top: Path, *, gives_way: bool = False) -> None:
+        source, folder, errors = self.findings.source(main), main.parent, self.findings.errors
+        if main.name != _MAIN:
             source.warn(1, f"is served as {_MAIN}, which is how the standard spells it; rename it")
-        paths = {_MAIN: source.path} | {path.relative_to(folder).as_posix(): path for path in others}
+        places = [each.resolve() for each in (folder, top, *(self.findings.root / name for name in SKILL_FOLDERS))]
+        served = (path for path in others if self._may_serve(path, places))
+        paths = {_MAIN: main} | {path.relative_to(folder).as_posix(): path for path in served}
         files = _files(source, paths)
         text = source.text(limits.SKILL_FOLDER_BYTES) if _MAIN in files else None
         document = None if text is None else read_skill_md(source, text, folder.name)
         if document is None or self.findings.errors != errors:
             self.inventory.names.add(folder.name)
+        elif gives_way and (holder := self.inventory.holder(document.name)):
+            source.warn(document.name_line, f"is left out, as its name is taken by {holder}; rename or remove one")
         elif self.inventory.claim(document.name, source, document.name_line):
             self.inventory.add(_skill(source, document, files))
             self.inventory.blobs |= {files[name]["sha256"]: path for name, path in paths.items()}
+
+    def _may_serve(self, path: Path, places: Sequence[Path]) -> bool:
+        """Refuses a link to anything but a skill's file, since agents can read all that is served.
+
+        The SKILL.md itself may lead anywhere in the project: it is served only if it reads as one.
+        """
+        target = path.resolve()
+        inside = next((target.relative_to(place) for place in places if target.is_relative_to(place)), None)
+        if inside is None:
+            fault = "leaves the skill's folder, and skills/ and prompts/"
+        elif is_private(PurePath(*(part for part in inside.parts if part not in COLLECTIONS))):
+            fault = "leads to something hidden, which may hold credentials"
+        else:
+            return True
+        self.findings.source(path).error(1, f"is reached by a link that {fault}; copy in what it points to")
+        return False
 
 
 def _skill(source: Source, document: SkillDocument, files: dict[str, dict[str, Any]]) -> Skill:
@@ -76,12 +109,8 @@ def _files(main: Source, paths: dict[str, Path]) -> dict[str, dict[str, Any]]:
         main.error(1, f"its folder has {len(paths):,} files, and the limit is {limits.SKILL_FOLDER_FILES}; remove some")
         return {}
     files: dict[str, dict[str, Any]] = {}
-    home, room = main.path.parent.resolve(), limits.SKILL_FOLDER_BYTES
+    room = limits.SKILL_FOLDER_BYTES
     for name, path in paths.items():
-        source = main.findings.source(path)
-        if not path.resolve().is_relative_to(home):
-            source.error(1, "is reached by a link that leaves the skill's folder; copy in what it points to")
-            continue
         try:
             size = path.stat().st_size
             if (room := room - size) < 0:
@@ -90,5 +119,5 @@ def _files(main: Source, paths: dict[str, Path]) -> dict[str, dict[str, Any]]:
                 return {}
             files[name] = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "size": size}
         except OSError as error:
-            source.unreadable(error)
+            main.findings.source(path).unreadable(error)
     return files

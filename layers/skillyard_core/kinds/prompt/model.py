@@ -33,7 +33,7 @@ def render(skill: Skill, args: Mapping[str, Any]) -> dict[str, Any]:
         messages = _messages(Sandbox(content.get("imports", {})).pieces(template, values))
     except Exception as error:  # a template can make Python raise nearly anything
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else shorten(str(error), 200)
-        raise SkillyardError(f"{skill.name} could not be rendered: {cause}", code="render_failed") from None
+        raise SkillyardError(f"{skill.name} could not be rendered: {cause}", code="render_failed") from error
     labelled = "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages)
     return {"text": messages[0]["content"] if len(messages) == 1 else labelled, "messages": messages}
 

@@ -39,6 +39,17 @@ def test_a_folder_is_a_skill_that_serves_its_files(tmp_path):
         ("Review #123 first", "Review #123 first", True),
         ("[beta] Review", "[beta] Review", True),
         ("`git` reviews", "`git` reviews", True),
+        (
+            "\n  Book a room. Use with the desk\n  skill: book first.",
+            "Book a room. Use with the desk skill: book first.",
+            True,
+        ),
+        ("\n  Use when: asked", "Use when: asked", True),
+        ("\n  - Review\n  \n  - Plan", "- Review - Plan", True),
+        ("\n  Review a\n  change", "Review a change", False),
+        ('\n  "Use when:\n  asked"', "Use when: asked", False),
+        ('"Review" a change', '"Review" a change', True),
+        ("'Review' # or not", "Review", False),
     ],
 )
 def test_a_description_is_read_as_its_author_meant_it(tmp_path, written, read, mended):
@@ -128,6 +139,48 @@ def test_a_link_within_the_folder_is_a_file(tmp_path):
     (tmp_path / "skills/review/b.md").symlink_to("a.md")
     files = sound(load(tmp_path)).content["files"]
     assert files["b.md"] == files["a.md"]
+
+
+def test_prose_below_any_key_is_text_and_an_object_there_is_an_object(tmp_path):
+    more = "compatibility:\n  Needs git, and\n  one of: a, b\nmetadata:\n  rev: 2\ntags:\n  - a: b\n"
+    more += "allowed-tools: [Read]\n"
+    project = load(tmp_path, {FILE: skill_md(more=more)})
+    read = project.release.skills[0].content["frontmatter"]
+    assert (read["compatibility"], read["metadata"], read["tags"]) == (
+        "Needs git, and one of: a, b",
+        {"rev": 2},
+        [{"a": "b"}],
+    )
+    assert [each.line for each in project.problems] == [4, 11]
+
+
+def test_a_skill_md_may_link_into_the_project_and_its_files_to_other_skills_files(tmp_path):
+    load(tmp_path, {"docs/review.md": skill_md(), "skills/common/style.md": "Be brief."})
+    (tmp_path / "skills/review").mkdir()
+    (tmp_path / FILE).symlink_to("../../docs/review.md")
+    (tmp_path / "skills/review/refs").symlink_to("../common")
+    assert list(sound(load(tmp_path)).content["files"]) == ["SKILL.md", "refs/style.md"]
+
+
+@pytest.mark.parametrize(("link", "target"), [(FILE, "../../.env"), ("skills/review/notes.md", ".env")])
+def test_no_link_serves_credentials(tmp_path, link, target):
+    load(tmp_path, {FILE: skill_md(), ".env": "KEY=1", "skills/review/.env": "KEY=1"})
+    (tmp_path / link).unlink(missing_ok=True)
+    (tmp_path / link).symlink_to(target)
+    project = load(tmp_path)
+    assert ([error.file for error in project.errors], project.blobs) == ([link], {})
+
+
+def test_a_collections_hidden_folders_load_and_give_way_to_any_other_skill(tmp_path):
+    files = {f"skills/.curated/{name}/SKILL.md": skill_md(name) for name in ("demo", "review", "ask")}
+    project = load(tmp_path, files | {FILE: skill_md(), "prompts/skills.md": block("Hi")})
+    assert {skill.name: skill.source for skill in project.release.skills} == {
+        "review": FILE,
+        "Ask": "prompts/skills.md",
+        "demo": "skills/.curated/demo/SKILL.md",
+    }
+    assert [each.message[:36] for each in project.problems] == ["is left out, as its name is taken by"] * 2
+    assert project.errors == ()
 
 
 def test_a_text_is_parsed_without_a_project():

@@ -47,6 +47,50 @@ def test_ordinary_jinja_works(read, template, text):
     assert call(sound(read(template)), GIVEN)["text"] == text
 
 
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [
+        (
+            "\n{% for x in rows %}{% set loop = 1 %}{% endfor %}",
+            '6: warning: the skill "Ask" is left out: Can\'t assign',
+        ),
+        ("{% macro m(a, a) %}{% endmacro %}", "is left out: duplicate argument"),
+        ("{{ text | join(d=1, d=2) }}", "is left out: keyword argument repeated"),
+        ("{% for a in rows %}" * 25 + "{% endfor %}" * 25, "is left out: too many statically nested blocks"),
+        ("{{ text | upper(1) }}", "every trial call fails"),
+        ("{{ text() }}", "every trial call fails: only macros"),
+        ("{{ rows | map('uper') | list }}", "every trial call fails: No filter named 'uper'"),
+        ("{% macro m() %}{% endmacro %}{{ m(1) }}", "every trial call fails: macro 'm' takes not more than 0"),
+        ("{% from 'lib/shared.j2' import gret %}{{ gret() }}", 'there is no macro or method "gret"'),
+        ("{% for row in rows %}{{ 1 / 0 }}{% endfor %}", "every trial call fails: division by zero"),
+        ("{{ 'a' * 10 ** 12 }}", "every trial call fails"),
+        ("{% if absent > 3 %}Many{% endif %}", "a call without its optional inputs fails: 'absent' is undefined"),
+    ],
+    ids=range(12),
+)
+def test_a_template_that_would_fail_is_found_before_any_call(tmp_path, template, cause):
+    assert cause in problem(load(tmp_path, MACROS | {"prompts/skills.md": block(template, INPUTS)}))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% set first, last = text.split(',') %}",
+        "{{ text + 1 }}",
+        "{% for row in rows %}{{ row.price * 2 }}{% endfor %}",
+        "{% filter format(1) %}%d{% endfilter %}",
+    ],
+)
+def test_a_template_that_works_for_the_right_input_draws_no_warning(tmp_path, template):
+    inputs = [{"name": "text"}, {"name": "rows", "type": "array"}]
+    assert load(tmp_path, {"prompts/skills.md": block(template, inputs)}).problems == ()
+
+
+def test_what_is_made_of_an_input_that_was_left_out_renders_as_nothing(read):
+    skill = sound(read("<{{ absent.strip().upper() }}{{ absent | indent(2) }}{{ absent | wordwrap(9) }}>"))
+    assert call(skill)["text"] == "<>"
+
+
 def test_a_loop_may_write_messages(read):
     skill = sound(read("{% for row in rows %}\n[user]\n{{ row.id }}\n{% endfor %}"))
     assert turns(skill, GIVEN) == [("user", "2"), ("user", "1")]
@@ -100,13 +144,15 @@ def test_jinjas_own_objects_are_not_offered(read, template):
     ],
 )
 def test_a_template_that_asks_for_too_much_is_stopped_before_it_gets_it(read, template):
+    project = read(template)
+    assert project.errors == ()
     with pytest.raises(SkillyardError, match=r"too much work|more than|widths as digits"):
-        call(sound(read(template)), GIVEN)
+        call(project.release.skills[0], GIVEN)
 
 
 def test_every_filter_that_is_offered_exists(read):
     uses = "".join(f"{{{{ text | {name} }}}}" for name in operations.FILTERS)
-    assert call(sound(read(f"{{% if absent %}}{uses}{{% endif %}}ok")))["text"] == "ok"
+    assert call(sound(read(f"{{% if false %}}{uses}{{% endif %}}ok")))["text"] == "ok"
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
-"""A stdio server's `command` and `args` into what a build must vendor, since Lambda downloads and installs nothing."""
+"""Reads a stdio server's `command` and `args` into what a build must vendor: packages, and the project's own files.
+
+Lambda downloads and installs nothing, and a server finds there only what was packed for it.
+"""
 
 import hashlib
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -21,9 +24,8 @@ _NODE_PACKAGE = re.compile(r"((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*)(@[\w^~<>=*][\w.^
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs")
 _NO_PACKAGE = "is not a package of a registry; name one, or copy the server into the project"
 _CHOICES = "use uvx PACKAGE, npx PACKAGE, or python or node with a script in the project; or host it and give its url"
-
-
 _ON_A_LAPTOP = re.compile(r"/(Users|home)/|[A-Za-z]:[\\/]")
+_RELATIVE = re.compile(r"\.\.?(/|$)")
 _INLINE_METADATA = re.compile(r"(?m)^# /// script$")
 
 
@@ -32,7 +34,7 @@ class _Unfit(Exception):
 
 
 def read_launch(server: Node, values: Values) -> tuple[Launch | None, list[str]]:
-    """What to run, and the arguments that are the server's own."""
+    """Gives what to run, and the arguments that are the server's own."""
     command, listed = server["command"], server["args"]
     if not command.require("add a line such as command: uvx") or (line := command.text()) is None:
         return None, []
@@ -46,7 +48,14 @@ def read_launch(server: Node, values: Values) -> tuple[Launch | None, list[str]]
     except _Unfit as unfit:
         command.error(str(unfit))
         return None, []
-    return replace(launch, files=launch.files | named_by(args, listed)), args
+    paths = [(arg.partition("=")[2] if arg.startswith("-") else arg, listed) for arg in args]
+    files = launch.files | _named_by(paths)
+    paths += [(node.value, node) for node in server["env"].entries().values() if isinstance(node.value, str)]
+    from_vault = {PurePosixPath(name.removeprefix("~/")) for name in server["files"].entries()}
+    for value, node in paths:
+        if PurePosixPath(value) not in from_vault:
+            _check_unpacked(value, node, files)
+    return replace(launch, files=files), args
 
 
 def _split(line: str) -> list[str]:
@@ -109,7 +118,7 @@ def _npx(words: list[str], server: Node) -> tuple[Launch, list[str]]:
 def _options(
     tool: str, words: list[str], valued: tuple[str, ...], ignored: tuple[str, ...]
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The tool's own options, which end at the first other word."""
+    """Splits off the tool's own options, which end at the first other word."""
     options: dict[str, list[str]] = {name: [] for name in valued}
     rest = iter(words)
     for word in rest:
@@ -134,10 +143,11 @@ def _script(words: list[str], server: Node) -> tuple[Launch, list[str]]:
     if not words or not words[0].endswith((".py", *_NODE_SUFFIXES)):
         raise _Unfit(f"must be followed by a script, .py or {' '.join(_NODE_SUFFIXES)}, and no option; {_CHOICES}")
     launch = Launch(language="python" if words[0].endswith(".py") else "node")
-    return of_script(words[0], launch, server["command"]), words[1:]
+    return _of_script(words[0], launch, server["command"]), words[1:]
 
 
-def of_script(given: str, launch: Launch, node: Node) -> Launch:
+def _of_script(given: str, launch: Launch, node: Node) -> Launch:
+    """Packs a script of the project with its folder, and finds the list of what it needs."""
     findings = node.source.findings
     script = _in_project(given, node)
     if script is None:
@@ -157,15 +167,14 @@ def of_script(given: str, launch: Launch, node: Node) -> Launch:
     return replace(launch, script=_name(script, findings), requirements=requirements, files=files)
 
 
-def named_by(args: Iterable[str], node: Node) -> dict[str, Path]:
-    """An argument such as `./docs` or `--config=./a.json`."""
-    findings = node.source.findings
+def _named_by(args: Iterable[tuple[str, Node]]) -> dict[str, Path]:
+    """Packs what an argument such as `./docs` or `--config=./a.json` names, if it is there."""
     files: dict[str, Path] = {}
-    for arg in args:
-        value = arg.partition("=")[2] if arg.startswith("-") else arg
-        if _ON_A_LAPTOP.match(value):
-            node.warn(f"{quoted(value)} does not exist on Lambda; use /tmp, or a ./path in the project")
-        elif re.match(r"\.\.?(/|$)", value) and (path := _in_project(value, node)):
+    for value, node in args:
+        findings = node.source.findings
+        if not _RELATIVE.match(value) or not (".." in value.split("/") or os.path.lexists(findings.root / value)):
+            continue
+        if path := _in_project(value, node):
             paths = files_under(path, findings) if path.is_dir() else [path]
             if not paths:
                 node.error(f"{quoted(value)} holds no files, so it would not be deployed; add one, or use /tmp")
@@ -173,8 +182,29 @@ def named_by(args: Iterable[str], node: Node) -> dict[str, Path]:
     return files
 
 
+def _check_unpacked(value: str, node: Node, packed: Collection[str]) -> None:
+    """Warns of a path at which the server will find nothing. It may mean to create it, so that is no error."""
+    path, shown = PurePosixPath(value), quoted(value)
+    if _ON_A_LAPTOP.match(value):
+        node.warn(f"{shown} does not exist on Lambda; use /tmp, or a ./path in the project")
+    elif (
+        path.is_absolute()
+        or not path.parts
+        or ".." in path.parts
+        or any(f"{name}/".startswith(f"{path}/") for name in packed)
+    ):
+        return
+    elif os.path.lexists(node.source.findings.root / path):
+        if "/" in value or path.suffix:
+            node.warn(f"{shown} is not packed for the server; only a ./path among its args is")
+    elif _RELATIVE.match(value) and any(name.startswith(f"{path.parts[0]}/") for name in packed):
+        node.warn(f"{shown} is not in the project, and {path.parts[0]} is read-only on Lambda; mend it, or use /tmp")
+    elif _RELATIVE.match(value):
+        node.warn(f"{shown} is not in the project; mend it or, if the server creates it, use /tmp, where nothing lasts")
+
+
 def fingerprints(files: Mapping[str, Path], findings: Findings) -> dict[str, str]:
-    """The same from a checkout on Windows."""
+    """Hashes each file, alike from a checkout on Windows."""
     found = {}
     for name, path in files.items():
         try:
@@ -199,7 +229,7 @@ def _in_project(given: str, node: Node) -> Path | None:
 
 
 def _home(script: Path, listing: str, root: Path) -> Path:
-    """The nearest folder that lists requirements, as for `dist/index.js`, else the script's own."""
+    """Finds the nearest folder that lists requirements, as for `dist/index.js`, else the script's own."""
     folders = [folder for folder in script.parents if folder.is_relative_to(root) and folder != root]
     return next((folder for folder in folders if (folder / listing).is_file()), script.parent)
 

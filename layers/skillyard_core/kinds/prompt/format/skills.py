@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from skillyard_core import limits
@@ -9,12 +11,13 @@ from skillyard_core.files.forms import name_from
 from skillyard_core.files.layout import SKILL_FOLDERS
 from skillyard_core.files.sources import Source
 from skillyard_core.ids import digest_of, fit_name
-from skillyard_core.kinds.inventory import ProjectFiles, Reader
+from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader
 from skillyard_core.kinds.prompt.format.blocks import Block, Line, sections, split_blocks
 from skillyard_core.kinds.prompt.format.inputs import read_inputs
 from skillyard_core.kinds.prompt.format.jinja import BadTemplate, Macros
 from skillyard_core.kinds.prompt.format.template import read_template
-from skillyard_core.skills.model import Kind, Skill
+from skillyard_core.kinds.prompt.format.trial import try_out
+from skillyard_core.skills.model import Kind, Skill, is_reserved
 from skillyard_core.spelling import quoted
 
 PROMPTS_NAME = "skills.md"
@@ -23,6 +26,11 @@ PROMPTS_NAME = "skills.md"
 class PromptReader(Reader):
     file_names = (PROMPTS_NAME,)
 
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory)
+        self._own: set[str] = set()  # the names that prompts have claimed, in lower case
+        self._namesakes: list[tuple[Skill, Source, int, Path]] = []
+
     def read(self, files: ProjectFiles) -> None:
         """Reads every `skills.md`, and under `prompts/` any Markdown file that is not another skill's."""
         for tree in files.trees:
@@ -30,6 +38,18 @@ class PromptReader(Reader):
             for path in tree.files:
                 if path.name.lower() == PROMPTS_NAME or (path in loose and path.suffix.lower() == ".md"):
                     self._read_file(self.findings.source(path), tree.top)
+
+    def settle(self) -> None:
+        """Gives a longer name to each prompt whose own went to an earlier one. Headings repeat in real collections."""
+        tried: dict[tuple[Path, str], Iterator[str]] = {}  # so that many equal headings do not each count from 2
+        for skill, source, line, top in self._namesakes:
+            longer = _longer_names(source.path.relative_to(top), skill.title or "")
+            names = tried.setdefault((source.path, skill.name.lower()), longer)
+            name = next(name for name in names if not (self.inventory.holder(name) or is_reserved(name.lower())))
+            holder = self.inventory.holder(skill.name)
+            source.warn(line, f"is called {quoted(name)}, as its name is taken by {holder}; rename one to choose")
+            self.inventory.claim(name, source, line)
+            self.inventory.add(_named(skill, name))
 
     def read_alone(self, source: Source) -> bool:
         path = source.path
@@ -45,7 +65,10 @@ class PromptReader(Reader):
 
     def _read_file(self, source: Source, top: Path) -> None:
         for skill, line in _skills(source, [top, *self._tops()]):
-            if self.inventory.claim(skill.name, source, line):
+            if skill.name.lower() in self._own:
+                self._namesakes.append((skill, source, line, top))
+            elif self.inventory.claim(skill.name, source, line):
+                self._own.add(skill.name.lower())
                 self.inventory.add(skill)
 
 
@@ -81,20 +104,36 @@ def _skill(block: Block, prefix: str, source: Source, macros: Macros) -> Skill |
     def warn(index: int, message: str) -> None:
         source.warn(instructions[min(index, len(instructions) - 1)].number, message)
 
+    text = "\n".join(line.text for line in instructions)
     try:
-        content = read_template("\n".join(line.text for line in instructions), inputs.properties, macros, warn)
+        content, logic = read_template(text, inputs.properties, macros, warn)
+        skill = Skill(
+            name=fit_name(prefix + name_from(title), limits.NAME_LENGTH),
+            kind=Kind.PROMPT,
+            title=title,
+            description=description,
+            input_schema=inputs.schema,
+            source=source.name,
+            content=content | {"untyped": inputs.untyped},
+        )
+        if logic:
+            try_out(replace(skill, content=skill.content | {"template": logic}), warn)
     except BadTemplate as error:
         warn(error.line, f"the skill {quoted(title)} is left out: {error.cause}")
         return None
-    content["untyped"] = inputs.untyped
-    name = fit_name(prefix + name_from(title), limits.NAME_LENGTH)
-    return Skill(
-        name=name,
-        kind=Kind.PROMPT,
-        title=title,
-        description=description,
-        input_schema=inputs.schema,
-        source=source.name,
-        content=content,
-        digest=digest_of([name, title, description, inputs.schema, content]),
-    )
+    return _named(skill, skill.name)
+
+
+def _named(skill: Skill, name: str) -> Skill:
+    digest = digest_of([name, skill.title, skill.description, skill.input_schema, skill.content])
+    return replace(skill, name=name, digest=digest)
+
+
+def _longer_names(path: Path, title: str) -> Iterator[str]:
+    """Gives names that say more of where a prompt stands: all of its folders and its file, and then also a number."""
+    places = path.parent.parts if path.name.lower() == PROMPTS_NAME else path.with_suffix("").parts
+    name = "__".join(map(name_from, (*places, title)))
+    if is_reserved(name.lower()):
+        name = name_from(title)
+    yield fit_name(name, limits.NAME_LENGTH)
+    yield from (fit_name(f"{name}_{number}", limits.NAME_LENGTH) for number in count(2))

@@ -1,7 +1,7 @@
-"""A prompt's instructions into the template that a call renders."""
+"""Reads a prompt's instructions into the template that a call renders."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from typing import Any
 
@@ -16,19 +16,23 @@ _MOST_SUGGESTED_FROM = 50
 _OPERATORS = {"and", "or", "not", "in", "is", "if", "else", "true", "false", "none", "True", "False", "None"}
 _TAKEN = {"self", "loop"}
 _NUMBER = re.compile(r"[0-9.]+")
+_CAPTURING = re.compile(r"\{%[-+]?\s*+(endset|filter|macro|call)\b")
 _RAW = "if it is meant as text, put it between {% raw %} and {% endraw %}"
 
 
 def read_template(
     text: str, names: Collection[str], macros: Macros, warn: Callable[[int, str], None]
-) -> dict[str, Any]:
-    """Its part of a skill's `content`. Raises BadTemplate. Lines are counted from 0."""
+) -> tuple[dict[str, Any], str]:
+    """Gives its part of a skill's `content`, and the logic in it to try out, which is empty if it only fills in inputs.
+
+    Raises BadTemplate. Lines are counted from 0.
+    """
     if len(text) > limits.PROMPT_CHARACTERS:
         raise BadTemplate(0, f"its instructions pass {limits.PROMPT_CHARACTERS:,} characters; shorten them")
     tags = list(islice(find_tags(text, names), _MOST_TAG_CHARACTERS // 2))
     if sum(max(len(tag.text), 4) for tag in tags) > _MOST_TAG_CHARACTERS:
         raise BadTemplate(0, f"its tags hold more than {_MOST_TAG_CHARACTERS:,} characters; split the skill")
-    return _Template(names, macros, warn).content(text, tags)
+    return _Template(names, macros, warn).read(text, tags)
 
 
 class _Template:
@@ -44,31 +48,28 @@ class _Template:
         spellings = "|".join(map(re.escape, sorted(odd, key=len, reverse=True)))
         self._odd_name = spellings and re.compile(rf"{STRING}|(?<![\w.])({spellings})(?!\w)", re.S)
 
-    def content(self, text: str, tags: list[Tag]) -> dict[str, Any]:
-        statements = outline(self._skeleton(tags))
+    def read(self, text: str, tags: list[Tag]) -> tuple[dict[str, Any], str]:
+        statements = outline(_on_their_lines((tag, self._aliased(tag)) for tag in tags if tag.kind == "statement"))
         self._defined, self._modules = statements.defines, dict(statements.modules)
         for name, line in statements.reads.items():
             if not self._resolves(name, line):
                 self._warn(line, f"{quoted(name)} is not an input, so it counts as empty; {self._mend(name)}")
+        rewritten = [(tag, self._rewritten(tag)) for tag in tags]
         parts, position = [], 0
-        for tag in tags:
-            parts += [text[position : tag.start], self._rewritten(tag)]
+        for tag, written in rewritten:
+            parts += [text[position : tag.start], written]
             position = tag.start + len(tag.text)
         imports = {name: line for each, line in self._used.values() for name in each.outline.imports}
-        return {
-            "template": "\n".join([*self._used, "".join(parts) + text[position:]]),
-            "aliases": self._aliases,
-            "imports": self._macros.carried(imports | statements.imports),
-        }
+        template = "\n".join([*self._used, "".join(parts) + text[position:]])
+        carried = self._macros.carried(imports | statements.imports)
+        content = {"template": template, "aliases": self._aliases, "imports": carried}
+        if _CAPTURING.search(template):
+            return content, template  # there the text is a value
+        active = ((tag, written) for tag, written in rewritten if self._is_logic(tag))
+        return content, "\n".join([*self._used, _on_their_lines(active)])
 
-    def _skeleton(self, tags: list[Tag]) -> str:
-        """The statements alone, each on its own line, which is much quicker to parse than the whole."""
-        parts, line = [], 0
-        for tag in tags:
-            if tag.kind == "statement":
-                parts += ["\n" * (tag.line - line), self._aliased(tag)]
-                line = tag.line + tag.text.count("\n")
-        return "".join(parts)
+    def _is_logic(self, tag: Tag) -> bool:
+        return tag.kind == "statement" or (tag.kind == "expression" and tag.inner not in self._names)
 
     def _rewritten(self, tag: Tag) -> str:
         if tag.kind == "statement":
@@ -124,6 +125,15 @@ class _Template:
             return tag.text
         inside = self._odd_name.sub(lambda match: self._aliases[match[1]] if match[1] else match[0], tag.text[2:-2])
         return tag.text[:2] + inside + tag.text[-2:]
+
+
+def _on_their_lines(tags: Iterable[tuple[Tag, str]]) -> str:
+    """Joins these tags without the text between them, which is much quicker to parse than the whole."""
+    parts, line = [], 0
+    for tag, written in tags:
+        parts += ["\n" * (tag.line - line), written]
+        line = tag.line + tag.text.count("\n")
+    return "".join(parts)
 
 
 def _is_identifier(name: str) -> bool:

@@ -24,6 +24,11 @@ FUNCTIONS = ("range", "dict", "namespace")
 
 _TESTS: dict[str, Any] = TESTS
 _FILTERS: dict[str, Any] = {**FILTERS, "tojson": operations.to_json, "string": as_text}
+_OF_TEXT = (
+    "indent",
+    "truncate",
+    "wordwrap",
+)  # unlike the other filters of text, these fail on an input that was left out
 _LOOP = {"index", "index0", "revindex", "revindex0", "first", "last", "length", "depth", "depth0"}
 _LOOP |= {"previtem", "nextitem"}
 _DEEPEST_CALL = 40
@@ -47,6 +52,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         }
         self.tests = {name: self._filter(_TESTS[name], cost) for name, cost in operations.TESTS.items()}
         self.filters = {name: self._filter(_FILTERS[name], cost) for name, cost in operations.FILTERS.items()}
+        self.filters |= {name: _or_empty(self.filters[name]) for name in _OF_TEXT}
         self.filters |= {
             "_spend": _at_run_time(self._budget.spend),
             "_paid": _at_run_time(self._budget.paid),
@@ -56,7 +62,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         }
 
     def pieces(self, source: str, values: Mapping[str, Any]) -> Iterator[str]:
-        """The output, bit by bit. A value of None is undefined."""
+        """Gives the output, bit by bit. A value of None is undefined."""
         given = {name: self.undefined(name=name) if value is None else value for name, value in values.items()}
         length = 0
         for piece in Template.from_code(self, _compiled(source), self.globals).generate(given):
@@ -81,7 +87,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return getattr(obj, attribute, self.undefined(name=attribute))
         if not isinstance(obj, Undefined) and hasattr(obj, attribute):
             raise SecurityError(f"{quoted(attribute)} is not available in a template")
-        return self.undefined(name=attribute)
+        return self.undefined(obj=obj, name=attribute) if isinstance(obj, Undefined) else self.undefined(name=attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         self._budget.paid(argument)
@@ -93,7 +99,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return self.undefined(name=str(argument))
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(function, _Offered | Macro | LoopContext | Undefined):
+        if isinstance(function, Undefined):
+            if isinstance(function._undefined_obj, Undefined):
+                return function  # a method of an input that was left out, which renders as nothing
+            raise TemplateRuntimeError(f"there is no macro or method {quoted(str(function._undefined_name))}")
+        if not isinstance(function, _Offered | Macro | LoopContext):
             raise SecurityError("only macros, and the functions that Skillyard offers, can be called")
         if self._depth >= _DEEPEST_CALL:
             raise TemplateRuntimeError(f"its macros call each other more than {_DEEPEST_CALL} deep")
@@ -143,6 +153,14 @@ def _shows(obj: object, attribute: str) -> bool:
     if isinstance(obj, tuple):
         return attribute in ("grouper", "list")  # of groupby
     return isinstance(obj, Namespace | TemplateModule) and not attribute.startswith("_")
+
+
+def _or_empty(run: Callable[..., Any]) -> Callable[..., Any]:
+    @pass_context
+    def of_text(context: Context, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return run(context, "" if isinstance(value, Undefined) else value, *args, **kwargs)
+
+    return of_text
 
 
 def _at_run_time(function: Callable[[Any], Any]) -> Callable[..., Any]:
