@@ -69,6 +69,12 @@ def test_a_part_of_a_project_is_checked_without_the_rest(tmp_path, path, names):
     assert checked(tmp_path / path) == (names, [])
 
 
+def test_an_approver_who_is_no_role_is_named(tmp_path):
+    ran = run_cli(write(tmp_path, {"config/skillyard.yaml": "skills:\n  '*': {approvers: [finanse]}"}), "check")
+
+    assert ran.stdout.startswith("config/skillyard.yaml:2: note: the approver finanse is no role; `skillyard doctor`")
+
+
 def test_a_manifest_needs_its_handler_only_in_a_project(tmp_path):
     write(tmp_path, {"skills/a/skill.json": manifest()})
 

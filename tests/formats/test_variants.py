@@ -47,6 +47,19 @@ def test_another_encoding_is_named_in_every_format(tmp_path, encoding):
     assert {problem.file for problem in problems if problem.message.endswith("save it as UTF-8")} == set(SAMPLES)
 
 
+@pytest.mark.parametrize(
+    ("name", "clean", "typed", "cause"),
+    [
+        ("config/skills.yaml", "Bearer ", "Bearer\xa0", "no-break space"),
+        ("agents/helper.yaml", "60", '"60"', "remove the quotes"),
+    ],
+)
+def test_a_value_that_looks_right_is_refused_with_its_cause(tmp_path, name, clean, typed, cause):
+    (error,) = load(tmp_path, {name: SAMPLES[name].replace(clean, typed)}).errors
+
+    assert cause in error.message
+
+
 @pytest.mark.parametrize("name", [name for name in SAMPLES if not name.endswith(".md")])
 @pytest.mark.parametrize(
     ("vary", "cause"),

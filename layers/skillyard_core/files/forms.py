@@ -16,13 +16,13 @@ EMAIL = Form(r"[^\s@<>,;]{1,64}@[^\s@<>,;]{1,255}", "an address such as name@exa
 
 
 def name_from(words: str) -> str:
-    """A heading or a folder's name, in the characters that a skill's name may have."""
+    """Spells a heading or a folder's name in the characters that a skill's name may have."""
     composed = unicodedata.normalize("NFC", words)  # macOS spells accents apart from their letters
     return re.sub(r"[^A-Za-z0-9_-]+", "_", composed).strip("_") or f"skill_{digest_of(composed)[:8]}"
 
 
 def vault_key(node: Node) -> str | None:
-    """What stands here by mistake is likely to be the secret itself, so the message does not repeat it."""
+    """Reads a secret's name. A wrong one is likely to be the secret itself, so the message does not repeat it."""
     key = node.text()
     if key is not None and not VAULT_KEY.fits(key):
         node.error(f"must be {VAULT_KEY.words}; its value goes into the vault, with `skillyard secrets`")

@@ -1,4 +1,4 @@
-"""JSON files into nodes. The standard library judges the syntax, and a second pass adds the lines."""
+"""Reads JSON files into nodes. The standard library judges the syntax, and a second pass adds the lines."""
 
 import json
 import math
@@ -36,7 +36,7 @@ def read_json(source: Source) -> Node | None:
 
 
 def explain(error: json.JSONDecodeError) -> tuple[int, str]:
-    """Where the fault is, and its cause in terms of what people type."""
+    """Says where the fault is, and its cause in terms of what people type."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 2]
     if not before and not after:
         return 0, "it is empty"

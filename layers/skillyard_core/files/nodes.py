@@ -25,7 +25,7 @@ class Form:
 
 @dataclass(slots=True)
 class Node:
-    """Every reader gives None for an absent value, and for a wrong one after it has reported the error."""
+    """A value with its place. Every reader gives None for an absent one, and for a wrong one after reporting it."""
 
     source: Source
     line: int
@@ -65,7 +65,7 @@ class Node:
                 child.error(f"is not a known key; {suggestion(key, known)}")
 
     def items(self) -> list["Node"]:
-        """In YAML, one value may stand for a list of one."""
+        """Gives a list's items. In YAML, one value may stand for a list of one."""
         if isinstance(self.value, list):
             return [replace(child, field=f"{self.field}[{index}]") for index, child in enumerate(self.value)]
         if self.given and self.source.path.suffix.lower() != ".json":
@@ -93,7 +93,8 @@ class Node:
             return int(value)
         if self.typed and re.fullmatch("0[0-9]{1,15}", self.typed) and least <= int(self.typed) <= most:
             return int(self.typed)
-        self._expected(f"a whole number from {least} to {most}")
+        in_quotes = self.typed is None and isinstance(value, str) and value.isdigit()
+        self._expected(f"a whole number from {least} to {most}", "; remove the quotes" if in_quotes else "")
         return None
 
     def boolean(self) -> bool | None:
@@ -115,9 +116,9 @@ class Node:
             self.error(f"is missing; {mend}")
         return self.given
 
-    def _expected(self, words: str) -> None:
+    def _expected(self, words: str, mend: str = "") -> None:
         if self.given:
-            self.error(f"must be {words}, not {self._shown()}")
+            self.error(f"must be {words}, not {self._shown()}{mend}")
 
     def _shown(self) -> str:
         if isinstance(self.value, dict | list):
@@ -131,11 +132,12 @@ class Node:
 
 
 def present(**values: Any) -> dict[str, Any]:
-    """The keyword arguments that were read, so that a dataclass's own defaults apply to the others."""
+    """Keeps the keyword arguments that were read, so that a dataclass's own defaults apply to the others."""
     return {name: value for name, value in values.items() if value is not None}
 
 
 def is_section(node: Node, keys: tuple[str, ...]) -> bool:
+    """Tells whether a node is there and is an object, and reports any key but these."""
     if node.given and not isinstance(node.value, dict):
         node.error(f"must be an object with the keys {', '.join(keys)}")
         return False

@@ -1,4 +1,4 @@
-"""The text of a SKILL.md, as the Agent Skills standard has it and as people really write it."""
+"""Reads the text of a SKILL.md, as the Agent Skills standard has it and as people really write it."""
 
 import json
 import re

@@ -65,7 +65,7 @@ class Source:
         self.error(1, f"cannot be read: {error.strerror}")
 
     def text(self, limit: int) -> str | None:
-        """The text, with no BOM and with plain line ends; or None, after an error that says why not."""
+        """Gives the text, with no BOM and with plain line ends; or None, after an error that says why not."""
         try:
             if self.path.stat().st_size > limit:
                 self.error(1, f"is larger than the limit of {limit // MIB} MiB; split or shorten it")
@@ -88,5 +88,5 @@ def line_at(text: str, offset: int) -> int:
 
 
 def is_text(value: str) -> bool:
-    """False for half of a surrogate pair, which an escape can spell but nothing can store."""
+    """Tells whether a string can be stored. An escape can spell half of a surrogate pair, which cannot."""
     return not re.search("[\ud800-\udfff]", value)

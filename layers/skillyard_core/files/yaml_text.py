@@ -1,4 +1,4 @@
-"""YAML into nodes, by the rules of YAML 1.2: `no`, `1:30` and `2026-01-01` stay text.
+"""Reads YAML into nodes, by the rules of YAML 1.2: `no`, `1:30` and `2026-01-01` stay text.
 
 Nodes are built from the parser's events. PyYAML's own composer recurses in C, and deep nesting would crash it.
 """

@@ -22,7 +22,7 @@ _MODULE = "policies.py"
 
 
 def read_policies(configuration: Configuration, findings: Findings) -> tuple[Settings, Code | None]:
-    """The settings with the hooks that the project defines, and what their function needs. Nothing is run."""
+    """Gives the settings with the hooks that the project defines, and what their function needs. Nothing is run."""
     folder, settings = findings.root / "config", configuration.settings
     paths = [path for path in files_under(folder, findings) if _is_code(path, findings)]
     if folder / _MODULE not in paths:
@@ -37,7 +37,7 @@ def read_policies(configuration: Configuration, findings: Findings) -> tuple[Set
 
 
 def check_taught_settings(configuration: Configuration, names: Iterable[str]) -> None:
-    """`names` are those of the deployed skills, and the prefixes of the servers."""
+    """Reports a mount that one of these skills' names or servers' prefixes takes, and a secret of the platform's."""
     node, taught = configuration.node["custom_skills"], configuration.settings.custom_skills
     prefix = taught.tool("")
     taken = sorted(name for name in names if name.lower().startswith(prefix))
@@ -55,7 +55,7 @@ def _is_code(path: Path, findings: Findings) -> bool:
 
 
 def _hooks(source: Source) -> tuple[str, ...]:
-    """A rule that is passed over would let changes through, so a name that is nearly right is pointed out."""
+    """Lists the policies defined. One that is passed over would let changes through, so a near miss is pointed out."""
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(source.text(limits.CONFIG_FILE_BYTES) or "")

@@ -8,7 +8,7 @@ from skillyard_core.secrets.format import secret_values
 
 
 def project_values(project: Project, *, env_file: str | None, environ: Mapping[str, str]) -> dict[str, str]:
-    """Each of the project's vault keys that has a value here, those typed into `config/skills.yaml` included."""
+    """Gives each of the project's vault keys that has a value here, also those typed into `config/skills.yaml`."""
     typed = {key: value for bridge in project.bridges.values() for key, value in bridge.literals.items()}
     return secret_values(project.root, project.secrets, env_file=env_file, environ=environ) | typed
 
@@ -16,7 +16,7 @@ def project_values(project: Project, *, env_file: str | None, environ: Mapping[s
 def require_variables(
     project: Project, values: Mapping[str, str], *, env_file: str, lacking: Callable[[list[str]], Iterable[str]]
 ) -> None:
-    """`lacking` gives those keys that the vault does not have. It is asked only about variables that are not set."""
+    """Refuses a server's variable that is neither set nor in the vault. `lacking` gives the keys that are not there."""
     places = {key: place for bridge in project.bridges.values() for key, place in bridge.variables.items()}
     unset = sorted(places.keys() - values.keys())
     if missing := [places[key] for key in (lacking(unset) if unset else ())]:

@@ -36,7 +36,6 @@ _OPTIONAL = ("timeout", "install", "allowed_callers")
 _WITHOUT_EFFECT = ("capabilities", "entity_enrichment", "uninstall", "provenance_source", "skip_secret_redaction")
 _VERSION = Form(r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?", 'a semantic version such as "1.0.0"')
 
-
 _BASES = ("string", "number", "integer", "boolean", "object", "array", "timestamp")
 _TYPE = re.compile(r"(\w*)((?:\[\]){0,8})(\??)\s*(\(optional\))?\s*(.*)", re.S | re.I)
 _SEPARATORS = ("—", "–", ":", "--", "-")
@@ -63,6 +62,7 @@ class Manifest:
 
 
 def read_manifest(source: Source) -> Manifest | None:
+    """Reads as much as it can, so that every fault is reported at once. None means that the file is no JSON object."""
     errors = source.findings.errors
     node = read_json(source)
     if node is None:
@@ -123,6 +123,7 @@ def _vault_keys(node: Node) -> tuple[str, ...]:
 
 
 def compile_inputs(inputs: Node) -> Schema:
+    """Joins the inputs, each a shorthand such as `string? (why)` or a JSON Schema, into one object's schema."""
     properties: dict[str, Schema] = {}
     required = []
     if inputs["type"].value == "object" and isinstance(inputs["properties"].value, dict):

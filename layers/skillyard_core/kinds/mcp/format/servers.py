@@ -68,7 +68,7 @@ class ServerReader(Reader):
 
 
 def _listed(node: Node) -> list[tuple[str | None, Node]]:
-    """A list, or servers under their names, as MCP clients' own files have them."""
+    """Reads a list, or servers under their names, as MCP clients' own files have them."""
     if isinstance(node.value, dict) and all(isinstance(child.value, dict) for child in node.value.values()):
         return list(node.entries().items())
     items = [item for item in node.items() if item.require("fill it in or remove it")]

@@ -1,4 +1,4 @@
-"""A server's addresses, headers and settings, with all that is secret turned into a reference to the vault."""
+"""Reads a server's address, headers and settings, and turns all that is secret into a reference to the vault."""
 
 import re
 from collections.abc import Collection
@@ -71,6 +71,8 @@ class Values:
                 value.warn("is set by the protocol, and is ignored; remove it")
             elif not text:
                 value.error('is empty; write its value, such as "Bearer ${secret:my_token}"')
+            elif "\xa0" in text:
+                value.error("holds a no-break space, which a header cannot carry; replace it with a plain one")
             elif not (text.isascii() and text.isprintable()):
                 value.error("holds a line break or a letter outside ASCII, which a header cannot carry")
             else:
@@ -113,7 +115,10 @@ class Values:
         return self._from_vault(name, self.setting_keys if plain else self.secret_keys)
 
     def _literal(self, node: Node, name: str, value: str) -> str:
-        """Seeding replaces no value, so the key follows the value. Six digits of a hash give nothing away."""
+        """Moves a typed-out value to the vault.
+
+        Seeding replaces no value, so the key follows the value. Six digits of a hash give nothing away.
+        """
         stem = re.sub(r"[^a-z0-9]+", "_", f"mcp_{self._server}_{name}".lower())[:120]
         key = f"{stem}_{digest_of([self._server, name, value])[:6]}"
         self.literals[key] = value
@@ -140,7 +145,7 @@ def _named(node: Node, form: Form) -> dict[str, Node]:
 
 
 def _check_address(node: Node, url: str) -> None:
-    """No message repeats the address, which may hold a key."""
+    """Reports what is wrong with an address. No message repeats it, since it may hold a key."""
     try:
         parts = urlsplit(url)
         sound = parts.scheme in ("http", "https") and parts.hostname and not re.search(r"\s", url)

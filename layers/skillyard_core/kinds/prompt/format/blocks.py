@@ -56,7 +56,7 @@ class _Fences:
 
 
 def split_blocks(text: str, warn: Callable[[int, str], None]) -> list[Block]:
-    """The first block has no heading: it is what stands before the first skill."""
+    """Cuts a file at its skills' headings. The first block has none: it is what stands before the first skill."""
     lines = text.split("\n")
     blocks, fences, previous = [Block("", 0)], _Fences(), ""
     swallowed: list[int] = []
@@ -120,7 +120,7 @@ def _is_bare_fence(text: str) -> bool:
 
 
 def sections(lines: list[Line]) -> tuple[str, list[Line]]:
-    """A block's description, and its instructions: those of `### Core Instructions`, or else all that is left."""
+    """Gives a block's description, and its instructions: those of `### Core Instructions`, or else all the rest."""
     start = _outside_fences(lines, _DESCRIPTION)
     end = start
     while end + 1 < len(lines) and not _ends_description(lines[end + 1].text):
@@ -145,7 +145,7 @@ def _ends_description(text: str) -> bool:
 
 
 def _before_later_sections(lines: list[Line]) -> list[Line]:
-    """A prompt may have such a heading of its own: one in the middle of a fence, which closes further down."""
+    """Cuts off the sections after the instructions. Such a heading in a fence that closes later is the prompt's own."""
     fences, previous, end = _Fences(), "", None
     for index, line in enumerate(lines):
         if _LATER_SECTION.match(line.text):
@@ -164,7 +164,7 @@ def _trimmed(lines: list[Line]) -> list[Line]:
 
 
 def _unfenced(lines: list[Line], *, titled: bool) -> list[Line]:
-    """A fence holds the instructions if it opens the section, or opens with a role. Any other is a part of them."""
+    """Takes off a fence that opens the section, or opens with a role. Any other is a part of the instructions."""
     fences = [(index, match) for index, line in enumerate(lines) if (match := _FENCE.match(line.text))]
     if not fences:
         return lines

@@ -1,4 +1,4 @@
-"""A block's VALIDATION_METADATA into JSON Schema. Whatever cannot be read falls back, with a warning."""
+"""Reads a block's VALIDATION_METADATA into JSON Schema. Whatever cannot be read falls back, with a warning."""
 
 import json
 import re
@@ -34,7 +34,7 @@ class Inputs:
 
 
 def read_inputs(block: Block, source: Source) -> tuple[Inputs, list[Line]]:
-    """The inputs, and the block's lines without the comment."""
+    """Gives the inputs, and the block's lines without the comment."""
     text = "\n".join(line.text for line in block.lines)
     comment = METADATA.search(text)
     if comment is None:
@@ -55,7 +55,7 @@ def read_inputs(block: Block, source: Source) -> tuple[Inputs, list[Line]]:
 
 
 def _entries(text: str, start: int, warn: Callable[[str], None]) -> tuple[list[Any], int]:
-    """The variables, and where the comment ends."""
+    """Gives the variables, and where the comment ends."""
     try:
         value, end = json.JSONDecoder().raw_decode(text, start)
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
@@ -80,7 +80,7 @@ def _entries(text: str, start: int, warn: Callable[[str], None]) -> tuple[list[A
 
 
 def _comment_end(text: str, position: int) -> int:
-    """A comment that is never closed ends before the next section."""
+    """Finds the end of a broken comment. One that is never closed ends before the next section."""
     end = re.compile(r"-->|(?=\n#|\n```)|\Z").search(text, max(position - 1, 0))
     return end.end() if end else position
 

@@ -24,15 +24,11 @@ _EXPRESSION = re.compile(rf"""\{{\{{(?:{STRING}|[^"'\\{{}}]++|\{{(?!\{{)|\}}(?!\
 _STATEMENT = re.compile(rf"""\{{%(?:{STRING}|[^"'\\%]++|(?<!\{{)%(?!\}}))*+%\}}""", re.S)
 _RAW = re.compile(r"\{%[-+]?\s*+raw\s*+[-+]?%\}")
 _END_RAW = re.compile(r"\{%[-+]?\s*+endraw\s*+[-+]?%\}")
-
-
 _PARSER = Environment()
 _IMPLICIT: dict[type[nodes.Node], tuple[str, ...]] = {
     nodes.For: ("loop",),
     nodes.Macro: ("caller", "varargs", "kwargs"),
 }
-
-
 _MOST_FILES = 32
 _MOST_CHARACTERS = 100_000
 
@@ -57,7 +53,7 @@ class Tag:
 
 
 def find_tags(text: str, names: Collection[str] = ()) -> Iterator[Tag]:
-    """All but comments and raw blocks. One of `names` makes a tag whatever characters it has."""
+    """Finds the tags outside comments and raw blocks. One of `names` makes a tag whatever characters it has."""
     position = counted = line = 0
     last_comment_end = text.rfind("#}")
     while opener := _OPENER.search(text, position):
@@ -96,6 +92,8 @@ class BadTemplate(Exception):
 
 @dataclass(frozen=True)
 class Outline:
+    """What a piece of Jinja reads, defines, imports and calls."""
+
     reads: dict[str, int]  # each with the first line that does
     defines: frozenset[str]
     imports: dict[str, int]
@@ -152,6 +150,8 @@ class FileImport:
 
 
 class Macros:
+    """The files of macros that one Markdown file imports, each read once."""
+
     def __init__(self, source: Source, tops: Sequence[Path], preamble: str) -> None:
         self._source, self._tops = source, tops
         self._texts: dict[str, str | None] = {}
@@ -161,14 +161,14 @@ class Macros:
                 self._add(tag.text, tag.line + 1)
 
     def carried(self, imports: dict[str, int]) -> dict[str, str]:
-        """The text of these files, and of all that they import. Raises BadTemplate."""
+        """Gives the text of these files, and of all that they import. Raises BadTemplate."""
         texts: dict[str, str] = {}
         for name, line in imports.items():
             self._collect((name,), line, texts)
         return texts
 
     def defined_in(self, file: str, line: int) -> frozenset[str]:
-        """Raises BadTemplate."""
+        """Gives the names that a file of macros defines. Raises BadTemplate."""
         return outline(self.carried({file: line})[file]).defines
 
     def _add(self, statement: str, line: int) -> None:
@@ -207,7 +207,7 @@ class Macros:
         return None
 
     def _may_import(self, path: Path) -> bool:
-        """Hidden files are where secrets lie."""
+        """Admits only what is inside the skills' folders and not hidden, since hidden files are where secrets lie."""
         tops = (Path(os.path.realpath(top)) for top in self._tops)
         inside = (path.relative_to(top) for top in tops if path.is_relative_to(top))
         in_project = path.is_relative_to(os.path.realpath(self._source.findings.root))

@@ -98,7 +98,7 @@ class _Template:
         return next(filter(None, (self._uncallable(*call, tag.line) for call in found.calls)), None)
 
     def _resolves(self, name: str, line: int) -> bool:
-        """An import comes before an input: tools that generate these files list `macros` among the inputs."""
+        """Tells whether a name means something. An import comes first: generators list `macros` among the inputs."""
         if name in self._defined:
             return True
         if shared := self._macros.by_name.get(name):

@@ -37,7 +37,7 @@ def _fault(node: nodes.Node) -> str | None:
 
 
 def metered(tree: nodes.Template) -> nodes.Template:
-    """The tree, with calls to the sandbox's own filters wherever Jinja would work without asking the sandbox."""
+    """Gives the tree with calls to the sandbox's own filters wherever Jinja would work without asking the sandbox."""
     vet(tree)
     _unmark_captured(tree, captured=False)
     _Meter().visit(tree)
