@@ -3,8 +3,6 @@
 import logging
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
 from skillyard.policies import ChangeEvent
 from skillyard_core.audit.model import Event
 from skillyard_core.catalog.instructions import loaded
@@ -18,6 +16,7 @@ from skillyard_core.kinds.taught.policies import Policies
 from skillyard_core.kinds.taught.scopes import EVENT_PREFIX, ScopeStore
 from skillyard_core.kinds.taught.teaching import Teaching, tool_of
 from skillyard_core.runs.model import Call, Run
+from skillyard_core.shapes import build
 from skillyard_core.skills.model import Kind
 
 log = logging.getLogger("skillyard.taught")
@@ -66,7 +65,7 @@ class Announcements:
             return
         known = {"id": record.id, "at": record.at, "actor": record.actor.person}
         kind = record.action.removeprefix(EVENT_PREFIX)
-        event = TypeAdapter(ChangeEvent).validate_python(record.details | known | {"kind": kind})
+        event = build(ChangeEvent, record.details | known | {"kind": kind})
         try:
             event = replace(event, skills=self._store.with_text(settings, event.scope, event.skills))
         except Unavailable:
