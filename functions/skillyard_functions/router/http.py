@@ -4,7 +4,6 @@ Powertools' resolver is not used: importing it costs every cold start, and its v
 and so users' data, through a lossy encoder.
 """
 
-import math
 from base64 import b64decode, b64encode
 from codecs import BOM_UTF8
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from skillyard_core import limits
 from skillyard_core.bootstrap import Platform
@@ -28,6 +27,7 @@ from skillyard_core.errors import (
     Unauthenticated,
 )
 from skillyard_core.identity.model import Credential, Principal
+from skillyard_core.skills.inputs import read_json
 from skillyard_core.spelling import shorten
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -213,23 +213,9 @@ class Routes(list[Route]):
 def parse_json(raw: bytes, complaint: str) -> Any:
     """Parses JSON within the limits of a request. `complaint` opens the message if it is not JSON."""
     try:
-        value = from_json(raw.removeprefix(BOM_UTF8), allow_inf_nan=False)
+        return read_json(raw.removeprefix(BOM_UTF8))
     except ValueError as error:
         raise Malformed(f"{complaint}: {error}.", code="invalid_json") from None
-    _check_bounds(value)
-    return value
-
-
-def _check_bounds(value: object) -> None:
-    level, depth = [value], 0
-    while level:
-        if any(isinstance(part, float) and math.isinf(part) for part in level):
-            raise Malformed("The body holds a number that is too large.", code="invalid_json")
-        groups = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
-        depth += bool(groups)
-        if depth > limits.JSON_DEPTH:
-            raise Malformed(f"JSON is nested at most {limits.JSON_DEPTH} deep.", code="invalid_json")
-        level = [part for group in groups for part in group]
 
 
 def _field_error(error: Any) -> FieldError:

@@ -4,8 +4,11 @@ A kind subclasses `InProcessKind` or `FunctionKind`, overrides the steps in whic
 `bootstrap`.
 """
 
+import json
 import logging
+import re
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, ClassVar, final
 
@@ -23,6 +26,7 @@ log = logging.getLogger("skillyard.execution")
 
 # A reply that is ready this close to the deadline is uploaded too: clocks differ, and it takes time to arrive.
 _OVERLAP_SECONDS = 3
+_QUOTED_JSON = re.compile(rb'"(?: |\\[nrt])*+[\[{]')
 
 # Lambda's `errorType` for a function whose entry point it could not load, and so never called.
 _NOT_LOADED = (
@@ -49,10 +53,19 @@ class SkillKind(ABC):
             from skillyard_core.skills.fitting import with_own_names  # most calls use no other name
 
             given = with_own_names(skill.input_schema, given)
+        faults: dict[str, str] = {}
+        if _QUOTED_JSON.search(_as_stored(given)):
+            from skillyard_core.skills.unquoting import Unquoting  # most inputs hold none
+
+            unquoting = Unquoting(skill.input_schema)
+            given, faults = unquoting.input(given), unquoting.faults
         try:
-            return self.accept(skill, given, timezone)
-        except UnicodeEncodeError:
-            raise InvalidInput.of("input", "holds half of a surrogate pair, which is not text") from None
+            accepted = self.accept(skill, given, timezone)
+        except InvalidInput as refusal:
+            raise InvalidInput([replace(e, message=faults.get(e.field, e.message)) for e in refusal.errors]) from None
+        if len(_as_stored(accepted)) > limits.REQUEST_BYTES:  # 1e308 is 309 digits as an integer
+            raise InvalidInput.of("input", f"takes more than {limits.REQUEST_BYTES:,} bytes as the skill would get it")
+        return accepted
 
     def accept(self, skill: Skill, given: dict[str, Any], timezone: str) -> dict[str, Any]:
         """Holds an input to the skill's schema, and gives it as the skill will get it. Raises `InvalidInput`."""
@@ -130,6 +143,13 @@ class FunctionKind(SkillKind):
                 f"Lambda could not load the function of `{run.skill}`. Nothing ran; its log has the cause."
             )
         return _lost(run, invoked) if invoked.failed else Outcome.of_reply(run.skill, invoked.body)
+
+
+def _as_stored(values: dict[str, Any]) -> bytes:
+    try:
+        return json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode()
+    except UnicodeEncodeError:
+        raise InvalidInput.of("input", "holds half of a surrogate pair, which is not text") from None
 
 
 def _lost(run: Run, invoked: Invoked) -> Outcome:

@@ -1,29 +1,32 @@
 """Holds a call's input to its skill's JSON Schema, and puts it in the form that the skill expects."""
 
-import json
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import jsonschema_rs
+from pydantic_core import from_json
 
+from skillyard_core import limits
 from skillyard_core.errors import FieldError, InvalidInput, Unavailable
 from skillyard_core.skills.model import Kind, Skill
-from skillyard_core.spelling import shorten, suggestion
+from skillyard_core.spelling import shorten
 
 Schema = dict[str, Any]
 Compiler = Callable[[Schema], jsonschema_rs.Validator]
-_Path = tuple[str | int, ...]
+Path = tuple[str | int, ...]
 
 _ISO_8601 = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)?(Z|[+-]\d\d(:?[0-5]\d)?)?)?", re.A | re.I)
 # Stands for the value in the library's messages, which would otherwise repeat all of it.
-_MASK = "the value"
+MASK = "the value"
 _MOST_ERRORS = 20
 _MOST_VALIDATORS = 512
 
@@ -64,13 +67,13 @@ def _placed(moment: datetime, timezone: str) -> datetime:
 def compile_own(schema: Schema) -> jsonschema_rs.Validator:
     """Compiles a project's schema, whose formats are enforced. Raises ValueError for a broken schema."""
     return jsonschema_rs.Draft202012Validator(
-        schema, offline=True, mask=_MASK, validate_formats=True, formats={"date-time": is_timestamp}
+        schema, offline=True, mask=MASK, validate_formats=True, formats={"date-time": is_timestamp}
     )
 
 
 def compile_upstream(schema: Schema) -> jsonschema_rs.Validator:
     """Compiles another server's schema: in the draft that it names, and with formats left to that server."""
-    return jsonschema_rs.validator_for(schema, offline=True, mask=_MASK, validate_formats=False)
+    return jsonschema_rs.validator_for(schema, offline=True, mask=MASK, validate_formats=False)
 
 
 def object_schema(properties: dict[str, Schema], required: Iterable[str] = ()) -> Schema:
@@ -93,16 +96,25 @@ def applicable(schemas: Iterable[object], root: Schema) -> list[Schema]:
             found[id(schema)] = schema
             waiting += [*schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
             waiting += [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
-            waiting.append(_referred(schema.get("$ref", ""), root))
+            waiting.append(referred(schema.get("$ref", ""), root))
     return list(found.values())
 
 
 def of_property(schema: Schema, key: str) -> list[object]:
     patterns = schema.get("patternProperties", {})
-    found = [part for pattern, part in patterns.items() if jsonschema_rs.is_valid({"pattern": pattern}, key)]
+    found = [part for pattern, part in patterns.items() if matches(pattern, key)]
     if key in schema.get("properties", {}):
         found.append(schema["properties"][key])
     return found or [schema.get("additionalProperties")]
+
+
+def matches(pattern: str, text: str) -> bool:
+    return _pattern(pattern).is_valid(text)
+
+
+@lru_cache(maxsize=256)
+def _pattern(pattern: str) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for({"pattern": pattern})
 
 
 def of_item(schema: Schema, index: int) -> object:
@@ -110,13 +122,34 @@ def of_item(schema: Schema, index: int) -> object:
     return prefix[index] if index < len(prefix) else schema.get("items")
 
 
-def _referred(reference: str, root: Schema) -> object:
-    if not reference.startswith("#/"):
+def referred(reference: str, root: Schema) -> object:
+    """What a `$ref` points at, or None unless it is a path from the root."""
+    if reference != "#" and not reference.startswith("#/"):
         return None
     target: Any = root
-    for step in unquote(reference).split("/")[1:]:
-        target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
-    return target
+    with suppress(LookupError, TypeError, ValueError):
+        for step in unquote(reference).split("/")[1:]:
+            target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+        return target
+    return None
+
+
+def read_json(text: str | bytes, *, depth: int = 0) -> Any:
+    """Reads a user's JSON, which will lie `depth` deep in other JSON. Raises ValueError, with words for the user.
+
+    What passes can be stored and read back: it has no NaN, no infinite number and no half of a surrogate pair.
+    """
+    value = from_json(text, allow_inf_nan=False)
+    level = [value]
+    while level:
+        if any(isinstance(part, float) and math.isinf(part) for part in level):
+            raise ValueError("it holds a number that is too large")
+        groups = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
+        depth += bool(groups)
+        if depth > limits.JSON_DEPTH:
+            raise ValueError(f"JSON is nested at most {limits.JSON_DEPTH} deep")
+        level = [part for group in groups for part in group]
+    return value
 
 
 def accept_input(skill: Skill, given: dict[str, Any], timezone: str) -> dict[str, Any]:
@@ -152,10 +185,8 @@ def unspelled(value: object, schema: Schema) -> object:
         return value
     if not value.strip():
         return None  # a field of a client's form that was left empty
-    with suppress(ValueError, RecursionError):
-        parsed = json.loads(value.lower() if schema["type"] == "boolean" else value)
-        json.dumps(parsed, allow_nan=False)
-        return parsed
+    with suppress(ValueError, TypeError):  # the second is for half of a surrogate pair
+        return read_json(value.lower() if schema["type"] == "boolean" else value, depth=1)
     return value
 
 
@@ -178,8 +209,9 @@ def input_errors(skill: Skill, values: dict[str, Any], compile_schema: Compiler 
     validator = validator_of(skill, compile_schema)
     if validator.is_valid(values):
         return []
-    found = (each for error in validator.iter_errors(values) for each in _explained(error, skill.input_schema))
-    return list(islice(found, _MOST_ERRORS + 1))
+    from skillyard_core.skills.faults import Faults  # most inputs have none
+
+    return list(dict.fromkeys(islice(Faults(skill.input_schema, compile_schema, values), _MOST_ERRORS + 1)))
 
 
 def refuse(errors: list[FieldError]) -> None:
@@ -188,35 +220,8 @@ def refuse(errors: list[FieldError]) -> None:
         raise InvalidInput(errors[:_MOST_ERRORS] + more)
 
 
-def _explained(error: jsonschema_rs.ValidationError, root: Schema) -> Iterator[FieldError]:
-    path, details = tuple(error.instance_path), error.kind.as_dict()
-    if error.kind.name == "required":
-        yield FieldError(_field((*path, details["property"])), "is required")
-    elif error.kind.name in ("additionalProperties", "unevaluatedProperties"):
-        known = _properties_at(error.schema_path[:-1], root)
-        for key in details["unexpected"]:
-            yield FieldError(_field((*path, key)), f"is not a known input; {suggestion(key, known)}")
-    elif error.kind.name == "type":
-        yield FieldError(_field(path), f"must be of type {' or '.join(details['types'])}")
-    elif details.get("format") == "date-time":
-        yield FieldError(_field(path), "must be an ISO 8601 timestamp, such as 2026-03-01T09:30:00Z")
-    elif error.kind.name == "enum":
-        choices = ", ".join(json.dumps(option, ensure_ascii=False) for option in details["options"])
-        yield FieldError(_field(path), f"must be one of {shorten(choices, 300)}")
-    else:
-        yield FieldError(_field(path), shorten(error.message.removeprefix(f"{_MASK} "), 200))
-
-
-def _properties_at(location: Iterable[str | int], root: Schema) -> list[str]:
-    schema: Any = root
-    with suppress(LookupError, TypeError):
-        for step in location:
-            schema = schema[step]
-        return list(schema["properties"])
-    return []
-
-
-def _field(path: _Path) -> str:
+def field_at(path: Path) -> str:
+    """Names a place in an input, such as `guests[2].name`."""
     steps = "".join(f"[{step}]" if isinstance(step, int) else f".{shorten(step)}" for step in path)
     return shorten(steps.removeprefix("."), 200) or "input"
 
@@ -227,7 +232,7 @@ class _Normaliser:
     def __init__(self, root: Schema, timezone: str, errors: list[FieldError]) -> None:
         self._root, self._timezone, self._errors = root, timezone, errors
 
-    def value(self, value: Any, described_by: Iterable[object], path: _Path) -> Any:
+    def value(self, value: Any, described_by: Iterable[object], path: Path) -> Any:
         if not isinstance(value, str | float | dict | list):
             return value
         found = applicable(described_by, self._root)
@@ -247,9 +252,9 @@ class _Normaliser:
             return int(value) if value.is_integer() and any("integer" in s.get("type", ()) for s in found) else value
         return self._text(value, path) if any(each.get("format") == "date-time" for each in found) else value
 
-    def _text(self, text: str, path: _Path) -> str:
+    def _text(self, text: str, path: Path) -> str:
         try:
             return in_utc(text, self._timezone) if is_timestamp(text) else text
         except ValueError as error:
-            self._errors.append(FieldError(_field(path), str(error)))
+            self._errors.append(FieldError(field_at(path), str(error)))
             return text

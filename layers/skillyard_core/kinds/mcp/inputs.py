@@ -61,7 +61,10 @@ def accept_upstream(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
     validator = validator_of(skill, compile_upstream)
     if validator.is_valid(given):
         return dict(given)
-    refused = {error.instance_path[0] for error in validator.iter_errors(given) if error.instance_path}
+    # Without arrays and objects, whose errors can take the library exponential time to list.
+    flat = {key: value for key, value in given.items() if not isinstance(value, dict | list)}
+    errors = validator.iter_errors(flat) if None in flat.values() else ()
+    refused = {error.instance_path[0] for error in errors if error.instance_path}
     refused -= set(skill.input_schema.get("required", ()))
     values = {key: value for key, value in given.items() if value is not None or key not in refused}
     refuse(input_errors(skill, values, compile_upstream))
