@@ -11,6 +11,7 @@ from urllib.parse import quote_plus, urlencode
 
 from pydantic_core import from_json
 
+from skillyard._json import encodable
 from skillyard_core import web
 from skillyard_core.aws.names import COGNITO_CLIENT_VARIABLE, COGNITO_ISSUER_VARIABLE
 from skillyard_core.clock import Clock
@@ -216,7 +217,7 @@ class Issuer:
             person=person,
             issued_at=_moment(said["iat"]),
             expires_at=_moment(said["exp"]),
-            groups=tuple(sorted({group for group in groups if isinstance(group, str)})),
+            groups=tuple(sorted({encodable(group) for group in groups if isinstance(group, str)})),
             **self._profile(said),
         )
 
@@ -225,7 +226,8 @@ class Issuer:
         return next((str(value) for value in values if type(value) in (str, int) and value != ""), None)
 
     def _profile(self, said: Json) -> dict[str, Any]:
-        texts = {name: text if isinstance(text := said.get(name), str) and text else None for name in ("name", "email")}
+        given = {name: said.get(name) for name in ("name", "email")}
+        texts = {name: encodable(text) if isinstance(text, str) and text else None for name, text in given.items()}
         verified = said.get(self.settings.email_verified_claim)
         return texts | {"email_verified": verified in (True, "true", "1")}  # some issuers send text
 
