@@ -22,15 +22,17 @@ _SHORTEST_START = 4  # or many an ordinary line would end like the start of a wr
 _WINDOW = 65_536  # characters that are read at once, so that memory does not grow with the text
 
 _ESCAPE = re.compile(
-    r"""%(?:u[0-9A-Fa-f]{2})?[0-9A-Fa-f]{2}
+    r"""( %(?:u[0-9A-Fa-f]{2})?[0-9A-Fa-f]{2}
     | \\(?: u[Dd][89ABab][0-9A-Fa-f]{2}\\u[Dd][C-Fc-f][0-9A-Fa-f]{2}
           | u[0-9A-Fa-f]{4} | U00[01][0-9A-Fa-f]{5} | x[0-9A-Fa-f]{2} | [0-3][0-7]{2} | [bfnrt] | [^0-9A-Za-z] )
-    | &(?: \#[0-9]{1,7} | \#[Xx][0-9A-Fa-f]{1,6} | [A-Za-z][0-9A-Za-z]{1,30} );""",
+    | &(?: \#[0-9]{1,7} | \#[Xx][0-9A-Fa-f]{1,6} | [A-Za-z][0-9A-Za-z]{1,30} ); )""",
     re.VERBOSE,
 )
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
-# What wrapping puts between the pieces: white space, quotes, margins, and the soft line break of mail.
-_GAP = re.compile(r"""(?:[\s'",:>|#]|=(?=\r?\n)|(?<=\s)b(?=['"]))++""")
+# What wrapping puts between the pieces: white space, quotes and margins; mail's soft line break, and the b of bytes.
+_GAP_CHARACTERS = " \t\r\n'\",:>|#"
+_GAP_MARK = re.compile(r"""=(?=\r?\n)|b(?<=\sb)(?=['"])""")
+_GAP = re.compile(f"(?:[{_GAP_CHARACTERS}]|{_GAP_MARK.pattern})++")
 
 
 class Spellings:
@@ -77,7 +79,7 @@ class Spellings:
     def _readings(self, text: str) -> Iterator[tuple["_Reading", set[str]]]:
         for reading in _unescaped(text):
             yield reading, self.plain
-            yield _Reading(_GAP.sub("", reading.text), (reading, _GAP, lambda _: "")), self._wrapped
+            yield _Reading(_without_gaps(reading.text), (reading, _GAP, lambda _: "")), self._wrapped
 
 
 class _Reading:
@@ -113,10 +115,17 @@ def _unescaped(text: str) -> Iterator[_Reading]:
     """The text, and then what it is with one level of escapes after another undone."""
     yield (reading := _Reading(text))
     for _ in range(_NESTING):
-        undone = _ESCAPE.sub(lambda match: _unescape(match[0]), reading.text)
-        if undone == reading.text:
+        pieces = _ESCAPE.split(reading.text)
+        pieces[1::2] = map(_unescape, pieces[1::2])
+        if (undone := "".join(pieces)) == reading.text:
             return
         yield (reading := _Reading(undone, (reading, _ESCAPE, _unescape)))
+
+
+def _without_gaps(text: str) -> str:
+    """What `_GAP.sub` gives, in a fraction of its time."""
+    data = _GAP_MARK.sub("", text).encode(errors="surrogatepass")
+    return data.translate(None, _GAP_CHARACTERS.encode()).decode(errors="surrogatepass")
 
 
 @lru_cache(maxsize=4096)
@@ -160,7 +169,7 @@ def _wrappable(secret: str) -> set[str]:
     base64 |= {form.translate(other) for form in base64 for other in ({43: "-", 47: "_"}, {43: ""})}
     cased = {raw.hex().upper(), *_at_every_offset(raw, b32encode, 5, 5)}
     others = {*_plain(secret), binascii.b2a_qp(raw).decode(), *cased, *(form.lower() for form in cased)}
-    closed = {_GAP.sub("", form) for form in others}
+    closed = set(map(_without_gaps, others))
     return {form for form in closed if len(form) >= _SHORTEST} | {
         form for form in base64 if len(form) >= _SHORTEST_BASE64
     }
