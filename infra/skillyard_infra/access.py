@@ -68,6 +68,14 @@ def drive_approvals(names: Names) -> Statements:
     ]
 
 
+def end_approvals(names: Names) -> Statements:
+    machine, executions = f"stateMachine:{names.state_machine}", f"execution:{names.state_machine}:*"
+    return [
+        *allow("states", ["DeleteStateMachine", "ListExecutions"], [arn("states", machine)]),
+        *allow("states", ["StopExecution"], [arn("states", executions)]),
+    ]
+
+
 def join_vpc(function: str) -> Statements:
     """Lambda makes the network interfaces with the function's role. The denial keeps the function's code from it."""
     [service] = allow("ec2", NETWORK_INTERFACES, ["*"])

@@ -27,7 +27,7 @@ class Approvals(Construct):
             .when(_next_is("retry"), self._pause("Pause before settling again", 5).next(settle))
             .otherwise(sfn.Succeed(self, "Done"))
         )
-        sfn.StateMachine(
+        self.machine = sfn.StateMachine(
             self,
             "Machine",
             state_machine_name=names.state_machine,

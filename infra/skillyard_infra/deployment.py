@@ -83,6 +83,8 @@ class Deployment(Construct):
         # The catalog names a skill only once its function, and the code that will call it, are in place.
         release = self._release(project)
         release.node.add_dependency(self._skills, bridges, *readers)
+        # A destroy goes backwards, so the registrar ends the waiting before CloudFormation waits for that.
+        release.node.add_dependency(approvals.machine)
         approvals.sweep.node.add_dependency(release)
         self._watch(operations)
         self._warn()
@@ -149,6 +151,7 @@ class Deployment(Construct):
             *access.write_bucket(storage.bucket),
             *access.write_secrets(names),
             *access.invoke_bridges(names),
+            *access.end_approvals(names),
             # Not this one key: a rollback reads the previous release, and IAM takes seconds to learn of a change.
             *access.allow("s3", ["GetObject"], [asset.bucket.arn_for_objects("*.zip")]),
         ]

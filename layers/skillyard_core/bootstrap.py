@@ -85,7 +85,7 @@ class Stores:
         self.vault = Vault(aws, names)
         self.secrets = StoredSecrets(self.vault, self.deployments)
         self.functions = Lambda(aws, clock)
-        self.workflows = Workflows(aws, names, self.arn_scope)
+        self.workflows = Workflows(aws, names, self.arn_scope, clock)
 
 
 class Taught:
@@ -210,7 +210,7 @@ class Platform:
 
         stores = self.stores
         return Notifications(
-            senders=senders(stores.aws, stores.names, stores.arn_scope, self.clock),
+            senders=senders(stores.aws, stores.names, stores.arn_scope, self.deliveries, self.clock),
             deliveries=self.deliveries,
             deployments=stores.deployments,
             ledger=stores.ledger,

@@ -61,10 +61,15 @@ class StateMachine:
 
     def __init__(self):
         self.executions = {}
+        self.deleting = False  # as on AWS, it is gone only once no execution runs
         self._tokens = 0
 
     def answer(self, operation, request):
+        if operation in ("DeleteStateMachine", "ListExecutions", "StopExecution"):
+            return self._tear_down(operation, request)
         if operation == "StartExecution":
+            if self.deleting:
+                raise aws_error("StateMachineDeleting")
             if request["name"] in self.executions:
                 raise aws_error("ExecutionAlreadyExists")
             self.executions[request["name"]] = Execution(json.loads(request["input"])["run_id"])
@@ -80,6 +85,23 @@ class StateMachine:
                 execution.state = "settle"
                 return {}
         raise aws_error("TaskTimedOut")
+
+    @property
+    def running(self):
+        return [name for name, execution in self.executions.items() if execution.state not in ("done", "failed")]
+
+    def _tear_down(self, operation, request):
+        if self.deleting and not self.running:
+            raise aws_error("StateMachineDoesNotExist")
+        if operation == "ListExecutions":  # two to a page
+            start = int(request.get("nextToken", 0))
+            page = {"executions": [{"executionArn": f"arn:{name}"} for name in self.running[start : start + 2]]}
+            return page | ({"nextToken": str(start + 2)} if self.running[start + 2 :] else {})
+        if operation == "StopExecution":
+            self.executions[request["executionArn"].rpartition(":")[2]].state = "failed"
+        else:
+            self.deleting = True
+        return {}
 
     def drive(self, act):
         """Until each waits or has ended. One that is told to retry goes on at the next `drive`."""

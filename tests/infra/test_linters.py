@@ -21,7 +21,7 @@ ACKNOWLEDGED = [
     (PLATFORM, r"IAM5\[.*:secret:skillyard/acme/operated/\w+/\*\]", "To store and describe secrets; never to read."),
     ("Router|Workflow", r"IAM5\[.*:function:acme_operated_skill_\*\]", "A role has no room for hundreds of names."),
     ("Router|Workflow|Registrar", r"IAM5\[.*:function:acme_operated_\w+_\*\]", "The bridges, likewise."),
-    ("Router|Workflow", r"IAM5\[.*:execution:acme_operated_approvals:\*\]", "Executions are named after runs."),
+    ("Router|Workflow|Registrar", r"IAM5\[.*:execution:acme_operated_approvals:\*\]", "They are named after runs."),
     ("Router|Workflow", r"IAM5\[Resource::\*\]", "A task token names no resource."),
     ("Events/Role/DefaultPolicy", r"IAM5\[Resource::\*\]", "ListStreams takes no resource."),
     ("Registrar", r"IAM5\[.*:s3:::cdk-.*/\*\.zip\]", "A rollback reads the previous release from the CDK's bucket."),

@@ -172,6 +172,15 @@ def test_skills_are_registered_only_once_their_functions_and_callers_exist(aws):
     assert release["ServiceToken"] == arn("lambda", "function:acme_default_registrar")
 
 
+def test_a_destroy_reaches_the_registrar_before_the_state_machine_and_it_may_end_the_waiting(aws, machine):
+    assert machine["Id"] in aws.one("Custom::SkillyardRelease")["DependsOn"]
+    role = aws.statements(aws.function("registrar")["Role"])
+    needs = {"DeleteStateMachine": "stateMachine:{}", "ListExecutions": "stateMachine:{}"}
+    for action, resource in (needs | {"StopExecution": "execution:{}:run_1-0"}).items():
+        assert allows(role, f"states:{action}", arn("states", resource.format(machine["StateMachineName"])))
+        assert not allows(role, f"states:{action}", arn("states", resource.format("acme_prod_approvals")))
+
+
 def test_the_release_lists_the_projects_skills(aws, example):
     with zipfile.ZipFile(aws.asset(aws.one("Custom::SkillyardRelease")["Key"])) as archive:
         listed = json.loads(archive.read("release.json"))["skills"]

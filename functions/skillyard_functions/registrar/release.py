@@ -21,14 +21,16 @@ _REASON_LENGTH = 400  # CloudFormation takes an answer of 4,096 bytes
 
 
 def deploy(event: dict[str, Any], platform: Callable[[], Platform]) -> dict[str, Any]:
-    """It always answers, or the stack would hang. The data outlives the stack, so a delete has nothing to do."""
+    """It always answers, or the stack would hang. The data outlives the stack, so a delete only ends the waiting."""
     answer = {name: event[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     answer |= {"PhysicalResourceId": event.get("PhysicalResourceId", "release"), "Status": "SUCCESS"}
     try:
-        if event["RequestType"] != "Delete":
+        if event["RequestType"] == "Delete":
+            platform().stores.workflows.delete()
+        else:
             _publish(event["ResourceProperties"], platform())
     except Exception as error:
-        log.exception("release not published")
+        log.exception("release not removed" if event["RequestType"] == "Delete" else "release not published")
         answer |= {"Status": "FAILED", "Reason": f"{str(error)[:_REASON_LENGTH]} The registrar's log has the cause."}
     retries = urllib3.Retry(total=5, backoff_factor=1, status_forcelist=(500, 502, 503, 504))
     # The URL is signed for no content type.

@@ -13,6 +13,7 @@ from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Channel
 from skillyard_core.errors import Unavailable
 from skillyard_core.notifications.notices import Notice
+from skillyard_core.notifications.store import Deliveries
 from skillyard_core.secrets.store import PlatformSecrets
 from skillyard_core.web import is_safe_url
 
@@ -81,17 +82,18 @@ def _escaped(text: str) -> str:
 class Mail:
     """Sends plain-text mail, through the channel's SNS topic."""
 
-    def __init__(self, aws: Aws, names: Names, arn_scope: str) -> None:
+    def __init__(self, aws: Aws, names: Names, arn_scope: str, deliveries: Deliveries) -> None:
         self._aws = aws
+        self._deliveries = deliveries
         self._names = names
         self._partition, _, self._place = arn_scope.partition(":")
 
     def send(self, channel: Channel, notice: Notice) -> None:
         topic = f"arn:{self._partition}:sns:{self._place}:{self._names.topic(channel.name)}"
         with aws_errors("SNS"):
-            self._aws.client("sns").publish(
-                TopicArn=topic, Subject=notice.headline[:_SUBJECT_LENGTH], Message=letter(notice)
-            )
+            sns = self._aws.client("sns")  # before the turn, since making it takes time
+            self._deliveries.wait_for_mail_turn()
+            sns.publish(TopicArn=topic, Subject=notice.headline[:_SUBJECT_LENGTH], Message=letter(notice))
 
 
 def letter(notice: Notice) -> str:
@@ -155,11 +157,11 @@ class Bus:
             raise Unavailable(f"EventBridge refused the event ({reply['Entries'][0].get('ErrorCode')}).")
 
 
-def senders(aws: Aws, names: Names, arn_scope: str, clock: Clock) -> dict[str, Sender]:
+def senders(aws: Aws, names: Names, arn_scope: str, deliveries: Deliveries, clock: Clock) -> dict[str, Sender]:
     secrets = PlatformSecrets(aws, names)
     return {
         "slack": Slack(secrets),
-        "email": Mail(aws, names, arn_scope),
+        "email": Mail(aws, names, arn_scope, deliveries),
         "webhook": Webhook(secrets, clock),
         "eventbridge": Bus(aws, names),
     }

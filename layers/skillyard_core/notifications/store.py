@@ -1,5 +1,6 @@
-"""Receipts of notifications in the ledger table, and the queue of those that must be tried again."""
+"""Receipts of notifications and turns to mail in the ledger table, and the queue of what must be tried again."""
 
+import math
 from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
@@ -8,11 +9,14 @@ from skillyard_core.aws.clients import Aws, aws_errors
 from skillyard_core.aws.names import TTL_ATTRIBUTE, Names
 from skillyard_core.aws.tables import ABSENT, Address, Expression, Refused, Tables, encode, put
 from skillyard_core.clock import Clock
+from skillyard_core.errors import Unavailable
 from skillyard_core.notifications.model import Delivery, Receipt
 
 ATTEMPTS = 11  # from the queue; then it is a dead letter
 DEAD_LETTERS_KEPT = timedelta(days=14)
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5, 900
+# SNS suspends an address that is sent more than 10 mails in a second. Half of that leaves room for slow requests.
+_MAILS_A_SECOND, _TURNS_TRIED = 5, 25
 
 
 def retry_queue(names: Names) -> str:
@@ -48,6 +52,20 @@ class Deliveries:
             self._aws.client("sqs").change_message_visibility(
                 QueueUrl=self._queue, ReceiptHandle=handle, VisibilityTimeout=seconds
             )
+
+    def wait_for_mail_turn(self) -> None:
+        """Returns when one mail may go. All instances and channels share the turns, since they may share an address."""
+        turn = 0
+        for _ in range(_TURNS_TRIED):
+            turn = max(turn + 1, math.ceil(self._clock.now().timestamp() * _MAILS_A_SECOND))
+            expiry = {TTL_ATTRIBUTE: turn // _MAILS_A_SECOND + 3600}
+            with suppress(Refused):
+                self._tables.commit(put(Address(self._tables.ledger, "MAIL", str(turn)), expiry, ABSENT))
+                early = turn / _MAILS_A_SECOND - self._clock.now().timestamp()
+                if early > -1 / _MAILS_A_SECOND:  # or the turn passed while it was being taken
+                    self._clock.sleep(max(early, 0))
+                    return
+        raise Unavailable("Too much mail is waiting to be sent.")
 
     @cached_property
     def _queue(self) -> str:

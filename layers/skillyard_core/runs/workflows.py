@@ -1,21 +1,26 @@
 """Step Functions: one execution for each attempt at waiting for a decision."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from botocore.exceptions import ClientError
 
 from skillyard_core.aws.clients import Aws, aws_errors, error_code
 from skillyard_core.aws.names import Names
+from skillyard_core.clock import Clock
 
 # TaskTimedOut also means "already closed".
 _NOBODY_WAITS = ("TaskTimedOut", "TaskDoesNotExist", "InvalidToken")
+_GONE = ("StateMachineDoesNotExist", "ExecutionDoesNotExist")
+_LISTING_PAUSES = (0, 2, 5)  # a list of executions can lag behind
 
 
 class Workflows:
-    def __init__(self, aws: Aws, names: Names, arn_scope: str) -> None:
+    def __init__(self, aws: Aws, names: Names, arn_scope: str, clock: Clock) -> None:
         partition, region, account = arn_scope.split(":")
         self._aws = aws
+        self._clock = clock
         self._arn = f"arn:{partition}:states:{region}:{account}"
         self._machine = names.state_machine
 
@@ -39,6 +44,26 @@ class Workflows:
     def wake(self, waiter: str) -> bool:
         """Wakes an execution. False if nothing waits there any more."""
         return self._request("send_task_success", _NOBODY_WAITS, taskToken=waiter, output="{}") is not None
+
+    def delete(self) -> None:
+        """Deletes the state machine, and stops its executions: AWS would wait for each to end, which can take weeks.
+
+        Deleting comes first, so that a router or a sweep that is still at work can start no other.
+        """
+        machine = {"stateMachineArn": f"{self._arn}:stateMachine:{self._machine}"}
+        self._request("delete_state_machine", _GONE, **machine)
+        for pause in _LISTING_PAUSES:
+            self._clock.sleep(pause)
+            for execution in list(self._running(machine)):
+                self._request("stop_execution", _GONE, executionArn=execution, cause="The stack is being deleted.")
+
+    def _running(self, machine: dict[str, str]) -> Iterator[str]:
+        more: dict[str, str] = {}
+        while page := self._request("list_executions", _GONE, **machine, **more, statusFilter="RUNNING"):
+            yield from (execution["executionArn"] for execution in page["executions"])
+            if "nextToken" not in page:
+                return
+            more = {"nextToken": page["nextToken"]}
 
     def _request(self, operation: str, expected: tuple[str, ...], **request: str) -> Any:
         with aws_errors("Step Functions"):

@@ -13,7 +13,9 @@ from skillyard_core.aws.names import RELEASE_FILE
 from skillyard_core.aws.tables import encode
 from skillyard_functions.registrar.release import deploy
 from skillyard_functions.telemetry import Counter
+from skillyard_functions.workflow.handler import act
 from skillyard_infra.bundling.bundles import release_archive
+from tests.api.cloud import aws_error
 from tests.api.yard import code_skill
 from tests.later import with_later_field
 
@@ -46,8 +48,38 @@ def test_a_release_is_published_and_outlives_its_stack(yard, answer):
     yard.platform.stores.bucket.put("release.zip", archive.path.read_bytes())
     updated = answer("Update", "release.zip", PhysicalResourceId="the-same")
     assert (updated["Status"], updated["PhysicalResourceId"]) == ("SUCCESS", "the-same")
+    assert not yard.cloud.machine.deleting
     assert answer("Delete", "gone.zip")["Status"] == "SUCCESS"
     assert yard.call("fresh")["status"] == "succeeded"
+
+
+def test_a_destroy_ends_every_waiting_execution_though_lists_lag_and_a_sweep_is_at_work(yard, answer):
+    runs = [yard.call("pay", {"text": str(n)}) for n in range(1, 8)]
+    machine, lists = yard.cloud.machine, []
+
+    def meanwhile(service, operation, request, send):
+        if operation == "ListExecutions" and not lists:
+            lists.append(request)
+            return {"executions": []}
+        reply = send()
+        if operation == "StopExecution":
+            act({"action": "sweep"}, yard.platform)
+        return reply
+
+    assert len(machine.running) == len(runs)
+    yard.cloud.hooks.append(meanwhile)
+    assert answer("Delete", "gone.zip")["Status"] == "SUCCESS"
+    assert (machine.deleting, machine.running) == (True, [])
+    assert answer("Delete", "gone.zip")["Status"] == "SUCCESS"  # a destroy that is tried again
+
+
+def test_a_destroy_that_cannot_end_the_waiting_fails_at_once(yard, answer):
+    def denied(service, operation, request, send):
+        raise aws_error("AccessDeniedException")
+
+    yard.cloud.hooks.append(denied)
+    failed = answer("Delete", "gone.zip")
+    assert (failed["Status"], "Step Functions" in failed["Reason"]) == ("FAILED", True)
 
 
 def test_a_release_that_cannot_be_read_fails_the_deploy_with_its_reason(answer):

@@ -1,6 +1,7 @@
 """Each channel hears each piece of news once, whatever fails or is repeated."""
 
 import json
+from datetime import timedelta
 
 from skillyard_core.notifications.model import Topic
 from skillyard_core.notifications.store import ATTEMPTS
@@ -156,3 +157,47 @@ def test_a_stream_record_and_a_retry_may_hold_fields_of_a_later_release(post):
     delivery = {"run_id": run["id"], "topic": Topic.REQUESTED, "channel": "chat"}
     assert post.hand_over([{"messageId": "1", "body": json.dumps(with_later_field(delivery))}]) == []
     assert post.counts() == ONCE | {"slack": 2}
+
+
+def test_a_burst_of_approvals_is_mailed_whole_and_within_snss_limit_from_many_instances(post, monkeypatch):
+    """Time stands still, and each mail comes from an instance of its own, so all want to send at once."""
+    for n in range(30):
+        post.yard.call("pay", {"text": str(n)})
+    clock, slept, sent_at = post.yard.platform.clock, [], []
+    moment = clock.now()
+    monkeypatch.setattr(clock, "now", lambda: moment)
+    monkeypatch.setattr(clock, "sleep", slept.append)
+
+    def note(service, operation, request, send):
+        if operation == "Publish":
+            sent_at.append(moment.timestamp() + sum(slept))
+        return send()
+
+    post.yard.cloud.hooks.append(note)
+    for record in list(post.records):
+        slept.clear()
+        post.yard.platform = post.yard.cold_start()
+        assert post.hand_over([record]) == []
+    assert post.counts() == {"slack": 30, "mail": 25, "hook": 30, "bus": 30}
+    assert max(sum(start <= at < start + 0.99 for at in sent_at) for start in sent_at) == 5
+
+    moment += timedelta(seconds=5)
+    while post.retry():
+        pass
+    assert len({mail["Message"] for mail in post.mail}) == len(post.mail) == 30
+
+
+def test_a_turn_to_mail_that_passed_during_a_slow_write_is_not_used(post):
+    turns = []
+
+    def slow_at_first(service, operation, request, send):
+        if operation == "PutItem" and request["Item"]["pk"] == {"S": "MAIL"}:
+            turns.append(int(request["Item"]["sk"]["S"]))
+            post.yard.platform.clock.advance(3 if len(turns) == 1 else 0)
+        return send()
+
+    post.yard.call("pay")
+    post.yard.cloud.hooks.append(slow_at_first)
+    post.flush()
+    assert post.counts() == ONCE
+    assert turns[-1] >= turns[0] + 15
