@@ -14,6 +14,7 @@ autonomy: 75
 permissions:
   email:send:
     # On AWS, narrow this to your identity: arn:aws:ses:REGION:ACCOUNT:identity/DOMAIN.
+    # List its configuration set too, if it has one, and in SES's sandbox each recipient's identity.
     # The emulator behind `skillyard dev` sends only with "*".
     - actions: [ses:SendEmail]
       resources: ["*"]

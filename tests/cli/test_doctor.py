@@ -1,6 +1,7 @@
 """`doctor` names a fault with its mend, and its smoke test can fail."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import boto3
@@ -9,8 +10,12 @@ from botocore.stub import Stubber
 
 from skillyard_cli.aws.account import Account
 from skillyard_cli.aws.deployment import Deployment
-from skillyard_cli.doctor import account
+from skillyard_cli.doctor import account, mail
 from skillyard_core.aws.names import Names
+from tests.infra.projects import load, write, write_skill
+
+TOPIC = "arn:aws:sns:us-east-1:111122223333:acme_prod_mail_ops"
+IDENTITY = "arn:aws:ses:us-east-1:111122223333:identity/example.com"
 
 
 @pytest.fixture(autouse=True)
@@ -104,3 +109,53 @@ def test_dead_letters_are_counted(yard):
     assert list(account.notifications(deployment)) == [("ok", "There are no dead letters.")]
     sqs.send_message(QueueUrl=dead, MessageBody="lost")
     assert "1 dead letter in" in next(account.notifications(deployment))[1]
+
+
+@pytest.mark.parametrize(
+    ("states", "said"),
+    [
+        (["Deleted", f"{TOPIC}:1234"], "ok o'neil@example.com is subscribed"),
+        (["PendingConfirmation"], "warning .* SNS suspended it after a burst. Run `aws sns subscribe .*"),
+        (["Deleted"], f"warning .* is no longer subscribed. .* --topic-arn {TOPIC} .* 'o'\"'\"'neil@example.com'`"),
+        ([], "warning .* is no longer subscribed"),
+    ],
+)
+def test_a_mail_subscription_that_has_ended_is_named(states, said):
+    deployment = SimpleNamespace(mail_recipients=lambda: {TOPIC: ["o'neil@example.com"]}, account=Account())
+    other = [{"Endpoint": "other@example.com", "SubscriptionArn": f"{TOPIC}:1"}]
+    theirs = [{"Endpoint": "O'Neil@example.com", "SubscriptionArn": state} for state in states]
+    with Stubber(deployment.account.client("sns")) as aws:
+        aws.add_response("list_subscriptions_by_topic", {"Subscriptions": other, "NextToken": "more"})
+        aws.add_response("list_subscriptions_by_topic", {"Subscriptions": theirs})
+        (verdict,) = mail.subscriptions(deployment)
+    assert re.match(said, " ".join(verdict))
+
+
+@pytest.mark.parametrize(
+    ("action", "resource", "production", "said"),
+    [
+        ("s3:GetObject", "*", False, []),
+        ("ses:SendEmail", IDENTITY, True, ["out of its sandbox"]),
+        ("ses:SendEmail", "*", False, ["mailer can write only to verified addresses"]),
+        ("ses:SendEmail", IDENTITY, False, ["only to verified addresses", "Add the recipients' identities"]),
+    ],
+)
+def test_the_ses_sandbox_is_named_with_what_it_asks_of_a_narrow_permission(
+    tmp_path, action, resource, production, said
+):
+    permissions = {"permissions": {"email:send": [{"actions": [action], "resources": [resource]}]}}
+    write_skill(
+        write(tmp_path, {"config/skillyard.yaml": json.dumps(permissions)}), "mailer", permissions=["email:send"]
+    )
+    deployment = Deployment(Names("acme", "prod"))
+    with Stubber(deployment.account.client("sesv2")) as aws:
+        aws.add_response("get_account", {"ProductionAccessEnabled": production})
+        verdicts = list(mail.sandbox(deployment, load(tmp_path)))
+    assert all(words in message for words, (_, message) in zip(said, verdicts, strict=True))
+
+
+@pytest.mark.parametrize(("found", "said"), [(None, "warning .*`uv python install 3.13`"), ("python3.13", "ok ")])
+def test_a_missing_python_for_the_bundles_is_named(yard, skillyard, monkeypatch, found, said):
+    monkeypatch.setattr("skillyard_infra.bundling.machines.HOST_PYTHON", "3.0")
+    monkeypatch.setattr("skillyard_infra.bundling.machines._find_python", lambda _: found)
+    assert re.match(said, findings(skillyard("doctor", "--json"))["bytecode"])

@@ -7,17 +7,21 @@ import httpx
 import pytest
 
 from skillyard_cli.aws.deployment import Deployment
+from skillyard_cli.doctor import mail
 from skillyard_cli.local.emulator import Emulator
 from skillyard_core.aws.names import Names
 from skillyard_infra.bundling.machines import HOST_PYTHON
-from tests.e2e.stack import free_port, make_project, run_cli
+from tests.e2e.stack import eventually, free_port, make_project, run_cli
 
 pytestmark = pytest.mark.proof
 
 # The emulator runs every function on this machine's Python, whatever its runtime says.
 STAGES = f"""
 stages:
-  prod: {{python: "{HOST_PYTHON}", architecture: {"x86_64" if platform.machine() == "x86_64" else "arm64"}}}
+  prod:
+    python: "{HOST_PYTHON}"
+    architecture: {"x86_64" if platform.machine() == "x86_64" else "arm64"}
+    notifications: {{ops: {{type: email, to: [ops@example.com]}}}}
   elsewhere: {{account: "111122223333"}}
 """
 
@@ -58,15 +62,25 @@ def refusal(result):
     return " ".join((result.stdout + result.stderr).split())
 
 
-def test_a_stage_is_bootstrapped_deployed_called_compared_and_destroyed(aws, project, skillyard):
+def fail_to_create(deployment):
+    """Leaves the stack as a first deploy that was rolled back would."""
+    bus = {"Type": "AWS::Events::EventBus", "Properties": {"Name": "taken"}}
+    template = json.dumps({"Resources": {"One": bus, "Two": bus | {"DependsOn": "One"}}})
+    deployment.account.client("cloudformation").create_stack(StackName=deployment.names.stack, TemplateBody=template)
+    eventually(lambda: deployment.describe()["StackStatus"] == "ROLLBACK_COMPLETE")
+    assert deployment.resources("AWS::Events::EventBus") == []
+
+
+def test_a_stage_is_bootstrapped_deployed_at_the_second_try_called_compared_and_destroyed(aws, project, skillyard):
     (project / ".env").write_text("SLACK_BOT_TOKEN=from-the-laptop\n")
     (project / ".env.prod").write_text("SLACK_BOT_TOKEN=for-production\n")
+    deployment = Deployment(Names("skillyard", "prod"), endpoint=aws.endpoint)
+    fail_to_create(deployment)
 
     deployed = skillyard("deploy", "--stage", "prod", "--bootstrap", "--yes")
 
     said = deployed.stdout + deployed.stderr
     assert deployed.returncode == 0, said
-    deployment = Deployment(Names("skillyard", "prod"), endpoint=aws.endpoint)
     assert deployment.resources("AWS::CloudFormation::Stack")
     assert f"Skillyard is at {deployment.url()}" in said
     assert "skillyard connect --stage prod --issue-admin" in said
@@ -81,6 +95,11 @@ def test_a_stage_is_bootstrapped_deployed_called_compared_and_destroyed(aws, pro
         meeting = {"time": "2027-03-01T09:00", "from_timezone": "Europe/Paris", "to_timezone": "Asia/Tokyo"}
         run = api.post("/v1/skills/convert-time/runs", json={"input": meeting}).json()
     assert run["result"]["data"]["time"] == "2027-03-01T17:00:00+09:00"
+
+    assert list(mail.subscriptions(deployment)) == [("ok", "ops@example.com is subscribed to skillyard_prod_mail_ops.")]
+    [subscription] = deployment.resources("AWS::SNS::Subscription")
+    deployment.account.client("sns").unsubscribe(SubscriptionArn=subscription)
+    assert "is no longer subscribed" in next(mail.subscriptions(deployment))[1]
 
     manifest = project / "skills/convert-time/skill.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"timeout": 67_000}))

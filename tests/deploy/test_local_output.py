@@ -5,6 +5,7 @@ import json
 import pytest
 
 from skillyard_cli.local.log_lines import platform_line, skill_line
+from skillyard_cli.local.projects import warn_of_own_app
 from skillyard_cli.local.screen import say
 
 
@@ -42,3 +43,19 @@ def test_the_platforms_errors_are_shown():
 def test_text_cannot_drive_the_terminal(capsys):
     say("a\x1b[2Jb\rc\u202ed\ud800 é")
     assert capsys.readouterr().out == "a\\x1b[2Jb\\rc\\u202ed\\ud800 é\n"
+
+
+@pytest.mark.parametrize(
+    ("app", "warned"),
+    [
+        (".venv/bin/python -m skillyard_infra.app", False),
+        ('env PATH=.venv/bin:"$PATH" skillyard cdk-app', False),
+        ("python skillyard_app.py", True),
+        ("npx ts-node bin/app.ts", True),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_only_a_cdk_app_of_the_users_own_is_warned_of(tmp_path, capsys, app, warned, encoding):
+    (tmp_path / "cdk.json").write_text(json.dumps({"app": app}), encoding=encoding)
+    warn_of_own_app(tmp_path, "")
+    assert (app in capsys.readouterr().out) == warned

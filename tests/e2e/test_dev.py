@@ -1,6 +1,7 @@
 """What `skillyard dev` promises. These tests stop and edit their stack, so they have one of their own."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -59,6 +60,7 @@ def dev(tmp_path_factory):
     (project / "skills/echo").mkdir()
     (project / "skills/echo/skill.json").write_text(manifest("echo", secrets=["in_file", "in_shell", "added_later"]))
     (project / HANDLER).write_text(handler("'first'"))
+    (project / "cdk.json").write_text('{"app": "python app.py"}')
     (project / ".env").write_text("IN_FILE=from-the-file\n")
     with (project / "config/skillyard.yaml").open("a") as settings:
         settings.write("notifications:\n  bus: {type: eventbridge}\n")
@@ -78,6 +80,10 @@ def test_the_keys_are_in_a_private_file_and_work(dev):
     assert dev.admin.get("/v1/keys").status_code == 200
     assert dev.agent.get("/v1/keys").status_code == 403
     assert dev.call("convert-time", MEETING)["result"]["data"]["time"] == "2027-03-01T17:00:00+09:00"
+
+
+def test_it_says_that_it_does_not_run_the_projects_own_cdk_app(dev):
+    assert "a CDK app of your own, `python app.py`, which this command does not run" in dev.output
 
 
 def test_the_call_that_it_suggests_works(dev):
@@ -196,6 +202,24 @@ def test_however_it_is_stopped_it_leaves_no_process_and_loses_no_data(dev, how):
 
 
 @pytest.mark.proof
+def test_a_call_that_ran_before_the_emulator_was_killed_does_not_wait_or_run_again(dev):
+    run = dev.call("send-email", MAIL | {"subject": "Only once"})
+    dev.restart()
+    assert "was killed" not in dev.output
+    decision = f"/v1/approvals/{run['id']}/decision"
+    assert dev.admin.post(decision, json={"decision": "approve"}).status_code == 200
+    assert dev.finished(run)["status"] == "succeeded"
+    (emulator,) = (pid for pid, parent in processes().items() if parent == dev.process.pid)
+
+    os.kill(emulator, signal.SIGKILL)
+    assert dev.process.wait(timeout=60) == 1
+    dev.start()
+
+    dev.wait_for_output(rf"(?s)was killed before it could save.*Cancelled {run['id']} of send-email")
+    assert dev.finished(run)["status"] == "cancelled"
+    assert dev.admin.post(decision, json={"decision": "approve"}).status_code == 409
+
+
 def test_a_stop_during_a_deploy_and_a_revoked_key_are_mended_by_the_next_start(dev):
     revoked = dev.agent_key
     for key in dev.admin.get("/v1/keys").json()["items"]:
@@ -211,6 +235,7 @@ def test_a_stop_during_a_deploy_and_a_revoked_key_are_mended_by_the_next_start(d
     dev.start()
 
     assert dev.agent_key != revoked
+    assert dev.output.count("was killed") <= 1
     assert answer(dev) == "resumed"
 
 

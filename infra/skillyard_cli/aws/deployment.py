@@ -47,10 +47,23 @@ class Deployment:
 
     def resources(self, *types: str) -> list[str]:
         """The names of the stack's own resources of these CloudFormation types."""
+        return [each["PhysicalResourceId"] for each in self._existing() if each["ResourceType"] in types]
+
+    def mail_recipients(self) -> dict[str, list[str]]:
+        """The addresses that the deployed template subscribes, by their topic's ARN."""
         with aws_errors():
-            paginator = self.account.client("cloudformation").get_paginator("list_stack_resources")
-            found = paginator.paginate(StackName=self.names.stack).search("StackResourceSummaries")
-            return [resource["PhysicalResourceId"] for resource in found if resource["ResourceType"] in types]
+            template = self.account.client("cloudformation").get_template(StackName=self.names.stack)["TemplateBody"]
+        topics = {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in self._existing()}
+        recipients: dict[str, list[str]] = {}
+        for resource in template["Resources"].values():
+            match resource.get("Properties"):
+                case {"Protocol": "email", "Endpoint": str(address), "TopicArn": {"Ref": id}} if id in topics:
+                    recipients.setdefault(topics[id], []).append(address)
+        return recipients
+
+    def has_come_up(self) -> bool:
+        """False until a deploy has succeeded: one that failed leaves a stack too, but no outputs."""
+        return bool((self.describe() or {}).get("Outputs"))
 
     def issue_admin(self) -> str:
         """A new personal key of `owner`, who gets every role."""
@@ -81,6 +94,15 @@ class Deployment:
 
     def not_deployed(self) -> NotFound:
         return NotFound(f"{self.names.stack} is not deployed in {self.account.region}. Check --stage and AWS_PROFILE.")
+
+    def _existing(self) -> list[dict[str, Any]]:
+        """A stack that failed also lists what it never made, and what it has removed again."""
+        with aws_errors():
+            paginator = self.account.client("cloudformation").get_paginator("list_stack_resources")
+            found = paginator.paginate(StackName=self.names.stack).search("StackResourceSummaries")
+            return [
+                each for each in found if each.get("PhysicalResourceId") and each["ResourceStatus"] != "DELETE_COMPLETE"
+            ]
 
     def _invoke(self, function: PlatformFunction, **request: Any) -> Any:
         with aws_errors():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skillyard_cli.aws.cdk import Cdk
 from skillyard_cli.aws.deployment import Deployment
-from skillyard_cli.local.projects import LOCAL_STAGE, deployable, names_of
+from skillyard_cli.local.projects import LOCAL_STAGE, deployable, names_of, warn_of_own_app
 from skillyard_cli.local.screen import report_seeding, say
 from skillyard_cli.local.tools import require_node
 from skillyard_core.deployment.model import DEFAULT_STAGE
@@ -19,6 +19,7 @@ class Stage:
             raise SkillyardError(f"The stage {LOCAL_STAGE} is the one that `skillyard dev` runs. Name another.")
         require_node()
         self._project = project = deployable(root, name)
+        warn_of_own_app(root, "To act on that app, use `cdk` itself.")
         self._name = project.release.settings.stage
         self._option = "" if self._name == DEFAULT_STAGE else f" --stage {self._name}"
         self._deployment = Deployment(names_of(project), region=project.target.region)
@@ -31,7 +32,7 @@ class Stage:
         if bootstrap and self._cdk.lacks_bootstrap():
             self._cdk.run("bootstrap", self._cdk.environment)
         self._require_bootstrap()
-        first = deployment.describe() is None
+        first = not deployment.has_come_up()
         say(f"Deploying {deployment.names.stack} to {self._cdk.environment}.")
         self._cdk.run("deploy", *([] if ask else ["--require-approval", "never"]))
         report_seeding(deployment.seed_missing(project.secrets, values), f"{env_file} and deploy again")
@@ -47,7 +48,7 @@ class Stage:
         deployment = self._deployment
         if deployment.describe() is None:
             raise deployment.not_deployed()
-        kept = deployment.resources("AWS::DynamoDB::Table", "AWS::S3::Bucket")
+        kept = deployment.resources("AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::Cognito::UserPool")
         self._cdk.run("destroy", *([] if ask else ["--force"]))
         if deployment.describe() is None:
             secrets = f"the secrets under {deployment.names.skill_secrets} and {deployment.names.platform_secrets}"

@@ -7,14 +7,15 @@ from pathlib import Path
 from skillyard.client import Client, ClientError, Me
 from skillyard_cli import connections, output, stages
 from skillyard_cli.connections import Connection, NotConnected
-from skillyard_cli.doctor import account, service
+from skillyard_cli.doctor import account, mail, service
 from skillyard_cli.doctor.findings import Finding, Severity, Verdicts, findings_of
 from skillyard_cli.doctor.smoke import smoke_test
 from skillyard_cli.errors import explained
 from skillyard_cli.local.tools import require_node
-from skillyard_cli.workspace import find_root
+from skillyard_cli.workspace import find_root, require_root
 from skillyard_core.errors import SkillyardError
 from skillyard_core.project.loader import load_project
+from skillyard_infra.bundling.machines import Machine
 
 
 def examine(stage: str | None, *, smoke: bool) -> Iterator[Finding]:
@@ -22,6 +23,7 @@ def examine(stage: str | None, *, smoke: bool) -> Iterator[Finding]:
     if root:
         yield from findings_of("project", partial(_files, root, stage))
         yield from findings_of("node", _node)
+        yield from findings_of("bytecode", partial(_bytecode, root, stage))
     try:
         connection = connections.chosen(stage)
     except NotConnected as error:
@@ -41,6 +43,14 @@ def _files(root: Path, stage: str | None) -> Verdicts:
 
 def _node() -> Verdicts:
     yield "ok", f"{require_node()} can run the AWS CDK."
+
+
+def _bytecode(root: Path, stage: str | None) -> Verdicts:
+    machine = Machine.of(load_project(root, stage).target)
+    if machine.missing_compiler:
+        yield "warning", machine.missing_compiler
+    else:
+        yield "ok", f"Python {machine.python} is installed, so a deploy from here gives its bundles bytecode."
 
 
 def _through_the_api(connection: Connection, root: Path | None, *, smoke: bool) -> Iterator[Finding]:
@@ -73,7 +83,12 @@ def _through_aws(connection: Connection) -> Iterator[Finding]:
     try:
         deployment = stages.behind(connection)
     except SkillyardError as error:
-        yield Finding("warning", "aws", f"The stack, its concurrency and its queues were not checked. {error.message}")
+        yield Finding(
+            "warning", "aws", f"The stack, its concurrency, queues and mail were not checked. {error.message}"
+        )
         return
-    for check in (account.stack, account.concurrency, account.notifications):
+    for check in (account.stack, account.concurrency, account.notifications, mail.subscriptions):
         yield from findings_of(check.__name__, partial(check, deployment), if_refused="warning")
+    if not connection.aws_endpoint:  # the emulator has no sandbox
+        project = load_project(require_root(), connection.stage)
+        yield from findings_of("ses", partial(mail.sandbox, deployment, project), if_refused="warning")

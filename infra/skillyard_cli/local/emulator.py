@@ -38,6 +38,7 @@ class Emulator:
         self.endpoint = f"http://{launcher.AWS_HOST}:{port}"
         self._folder, self._port = folder, port
         self.log = folder / "emulator.log"
+        self.lost = folder / "lost"  # exists from a start that follows a kill until somebody has dealt with that
         self._process: subprocess.Popen[bytes] | None = None
 
     @contextmanager
@@ -47,6 +48,8 @@ class Emulator:
         with (self._folder / "emulator.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # an earlier emulator holds it until its state is saved
             _require_free(self._port)
+            with suppress(FileNotFoundError):
+                (self._folder / launcher.UNSAVED).replace(self.lost)
             layers = cache.cache_folder() / "layers-2"
             command: list[str | Path] = [_interpreter(say), "-I", launcher.__file__, cache.__file__, layers]
             self._process = process = self._spawn([*command, *leftovers], lock.fileno())

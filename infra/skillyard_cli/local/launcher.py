@@ -24,6 +24,7 @@ from typing import Any, NoReturn
 
 API_HOST = "127.0.0.1"
 AWS_HOST = "localhost"
+UNSAVED = "unsaved"  # a file beside the state, for as long as that is behind
 STUCK_SECONDS = 10  # a server that has not answered the signal by then is saved from another thread
 STOP_SECONDS = 30
 LAYER_KEPT_SECONDS = 7 * 24 * 3600
@@ -85,8 +86,13 @@ def _save_and_end() -> NoReturn:
             if _serving.is_set():
                 ministack: Any = sys.modules["ministack.app"]
                 ministack.save_all(ministack._build_persistence_save_dict())
+                _unsaved().unlink(missing_ok=True)
         finally:
             _end()
+
+
+def _unsaved() -> Path:
+    return Path(os.environ["STATE_DIR"]).with_name(UNSAVED)
 
 
 def _end() -> NoReturn:
@@ -151,9 +157,11 @@ def _guarded(app: App) -> App:
     async def guarded(scope: Message, receive: Any, send: Send) -> None:
         async def watch_lifespan(message: Message) -> None:
             if message["type"] == "lifespan.startup.complete":
+                _unsaved().touch()
                 _serving.set()
                 asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _save_and_end)
             elif message["type"] == "lifespan.shutdown.complete":
+                _unsaved().unlink(missing_ok=True)
                 _end()  # it was stopped while it started, and has saved in its own way
             await send(message)
 

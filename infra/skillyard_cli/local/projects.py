@@ -1,7 +1,9 @@
 """Reads the project that is about to be deployed, here or to AWS."""
 
+import re
 from pathlib import Path
 
+from skillyard_cli.local.folder import read_json
 from skillyard_cli.local.screen import say
 from skillyard_cli.local.watch import FOLDERS
 from skillyard_core.aws.names import Names
@@ -10,6 +12,7 @@ from skillyard_core.project.loader import load_project
 from skillyard_core.project.model import Project
 
 LOCAL_STAGE = "local"
+_OUR_APP = re.compile(r"""(-m\s+skillyard_infra\.app|skillyard["']?\s+cdk-app)["']?\s*$""")
 
 
 def deployable(root: Path, stage: str | None) -> Project:
@@ -23,6 +26,16 @@ def deployable(root: Path, stage: str | None) -> Project:
     if count := len(project.errors):
         raise SkillyardError(f"The project has {count} error{'' if count == 1 else 's'}.", code="invalid_project")
     return project
+
+
+def warn_of_own_app(root: Path, advice: str) -> None:
+    """Skillyard's commands build its own stack, whatever `cdk.json` runs."""
+    app = read_json(root / "cdk.json").get("app")
+    if app and not _OUR_APP.search(str(app)):
+        say(
+            f"Warning: cdk.json names a CDK app of your own, `{app}`, which this command does not run. "
+            f"It takes Skillyard's stack alone, without that app's resources and grants. {advice}"
+        )
 
 
 def names_of(project: Project) -> Names:

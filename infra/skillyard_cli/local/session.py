@@ -12,7 +12,8 @@ from skillyard_cli.local.assembly import Assembly, assemble
 from skillyard_cli.local.emulator import Emulator
 from skillyard_cli.local.folder import StateFolder, write_json
 from skillyard_cli.local.keys import Keys, working_keys
-from skillyard_cli.local.projects import LOCAL_STAGE, deployable, names_of
+from skillyard_cli.local.projects import LOCAL_STAGE, deployable, names_of, warn_of_own_app
+from skillyard_cli.local.recovery import cancel_restored_runs
 from skillyard_cli.local.screen import report_seeding, say, welcome
 from skillyard_cli.local.stack import LocalStack
 from skillyard_cli.local.tail import Tail
@@ -32,6 +33,7 @@ def run(root: Path, port: int) -> None:
     with suppress(KeyboardInterrupt), watching(root) as changed:
         project = deployable(root, LOCAL_STAGE)
         with folder.claimed(), emulator.running(say, leftovers=[folder.ready]):
+            warn_of_own_app(root, "A skill that needs them works only on AWS.")
             say("Building the stack. The first build also downloads what the functions need.")
             assembly = assemble(project, folder.assembly, emulator.url)
             emulator.wait_until_ready()
@@ -79,15 +81,21 @@ class Session:
         if sender := project.release.settings.self_email:
             stack.verify_sender(sender)
         if stack is not self._stack:
+            if self._emulator.lost.exists():
+                cancel_restored_runs(self._emulator.url, self._keys(stack, project).admin)
+                self._emulator.lost.unlink()
             stack.deployment.sweep()  # a restart ends every execution that waited for a decision
             self._stack = stack
         if (wanted := (stack, project.secrets, values)) != self._seeded_for:
             report_seeding(stack.deployment.seed_missing(project.secrets, values), ENV_FILE)
             self._seeded_for = wanted
         if (caller := (stack, project.release.agents[0].name)) != self._keys_for:
-            self._announce(project, working_keys(stack.deployment, self._emulator.url, caller[1], self._folder.keys))
+            self._announce(project, self._keys(stack, project))
             self._keys_for = caller
         return changed
+
+    def _keys(self, stack: LocalStack, project: Project) -> Keys:
+        return working_keys(stack.deployment, self._emulator.url, project.release.agents[0].name, self._folder.keys)
 
     def _announce(self, project: Project, keys: Keys) -> None:
         url, endpoint = self._emulator.url, self._emulator.endpoint

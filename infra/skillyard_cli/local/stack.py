@@ -66,7 +66,7 @@ class LocalStack:
 
     def _apply(self) -> None:
         cloudformation, status = self._client("cloudformation"), self._settled()
-        if status == "ROLLBACK_COMPLETE":  # it never came up, so it holds no data
+        if status in ("ROLLBACK_COMPLETE", "ROLLBACK_FAILED"):  # it never came up, so it holds no data
             cloudformation.delete_stack(StackName=self._name)
             status = self._settled()
         apply = cloudformation.update_stack if status else cloudformation.create_stack

@@ -41,8 +41,8 @@ class Machine:
         if self.compiler:
             return None
         return (
-            f"Python {self.python} is not installed here, so the bundles hold no bytecode, and every cold start takes "
-            f"about twice as long. Run `uv python install {self.python}`, and deploy again."
+            f"Python {self.python} is not installed here, so a deploy has no bytecode, and each cold start "
+            f"on AWS takes about twice as long. Run `uv python install {self.python}` before you deploy."
         )
 
     @property

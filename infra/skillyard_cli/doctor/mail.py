@@ -1,0 +1,58 @@
+"""Whether mail can arrive: approvals and alarms through SNS, and what skills send through SES."""
+
+import shlex
+
+from skillyard_cli.aws.account import aws_errors
+from skillyard_cli.aws.deployment import Deployment
+from skillyard_cli.doctor.findings import Verdicts, some
+from skillyard_core.project.model import Project
+
+
+def subscriptions(deployment: Deployment) -> Verdicts:
+    """CloudFormation does not notice a subscription that has ended, so no deploy brings one back."""
+    for topic, addresses in deployment.mail_recipients().items():
+        with aws_errors():
+            pages = deployment.account.client("sns").get_paginator("list_subscriptions_by_topic")
+            listed = list(pages.paginate(TopicArn=topic).search("Subscriptions"))
+        name, region = topic.rpartition(":")[2], deployment.account.region
+        for address in addresses:
+            # In place of an ARN, SNS gives "PendingConfirmation" or "Deleted".
+            states = [each["SubscriptionArn"] for each in listed if each["Endpoint"].lower() == address.lower()]
+            if any(state.startswith("arn:") for state in states):
+                yield "ok", f"{address} is subscribed to {name}."
+                continue
+            waits = "PendingConfirmation" in states
+            cause = "has not confirmed, or SNS suspended it after a burst" if waits else "is no longer subscribed"
+            command = ["aws", "sns", "subscribe", "--region", region, "--topic-arn", topic, "--protocol", "email"]
+            mend = f"Run `{shlex.join([*command, '--notification-endpoint', address])}`, and confirm the mail from AWS."
+            yield "warning", f"{address} gets no mail from {name}: it {cause}. {mend}"
+
+
+def sandbox(deployment: Deployment, project: Project) -> Verdicts:
+    """Says nothing unless a skill may send through SES."""
+    resources = {
+        name: [resource for statement in sending for resource in statement["Resource"]]
+        for name, code in project.code.items()
+        if (sending := [each for each in code.statements if any(map(_sends, each["Action"]))])
+    }
+    if not resources:
+        return
+    with aws_errors():
+        account = deployment.account.client("sesv2").get_account()
+    region = deployment.account.region
+    if account.get("ProductionAccessEnabled"):
+        yield "ok", f"SES is out of its sandbox in {region}."
+        return
+    fact = f"SES is in its sandbox in {region}, so {some(sorted(resources))} can write only to verified addresses."
+    yield "warning", f"{fact} Verify each recipient, or ask AWS for production access in the SES console."
+    if narrow := sorted(name for name in resources if not any(map(_is_every_identity, resources[name]))):
+        fact = f"The sandbox also checks each recipient against the permissions of {some(narrow)}."
+        yield "warning", f"{fact} Add the recipients' identities to their `resources` in config/skillyard.yaml."
+
+
+def _sends(action: str) -> bool:
+    return action.lower().startswith(("ses:send", "ses:*"))
+
+
+def _is_every_identity(resource: str) -> bool:
+    return resource == "*" or resource.endswith((":*", ":identity/*"))
