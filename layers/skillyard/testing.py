@@ -1,4 +1,4 @@
-"""Runs a skill's handler in a test, with no AWS."""
+"""Runs a skill's handler, or judges a call by the project's rules, in a test with no AWS."""
 
 import importlib
 import json
@@ -15,12 +15,13 @@ from skillyard import _contacts
 from skillyard._contacts import Contact, Contacts
 from skillyard._context import Caller, Persona, SkillContext
 from skillyard._execution import Handler, run_handler
+from skillyard._judging import judge
 from skillyard._log import Logger
 from skillyard._redaction import Redactor
 from skillyard._results import SkillResult
 from skillyard._secrets import DeclaredSecrets, MissingSecretError
 
-__all__ = ["run_skill"]
+__all__ = ["judge", "run_skill"]
 
 _MANIFESTS = ("skill.json", "tool.json")
 _SHARED = "_shared"

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 from skillyard_client._http import ApiError, Unreachable, given
 from skillyard_client._routes import Listing, Mode, Resource, paged, route
@@ -105,15 +105,24 @@ class Approvals(Resource[Mode]):
         return cast(ReviewedRun, await self._api.request("GET", "approvals", id))
 
     @route
-    async def approve(self, id: str, *, reason: str | None = None) -> Run:
-        return await self._decide(id, "approve", reason)
+    async def approve(
+        self,
+        id: str,
+        *,
+        reason: str | None = None,
+        input: Mapping[str, Any] | None = None,
+        corrections: int | None = None,
+    ) -> Run:
+        """Votes for a call. `input` has new values for its editable inputs.
+
+        With `corrections`, as the run's approval showed it, the vote is refused if somebody has corrected it since.
+        """
+        body = given(decision="approve", reason=reason, input=input and dict(input), corrections=corrections)
+        return cast(Run, await self._api.request("POST", "approvals", id, "decision", body=body))
 
     @route
     async def deny(self, id: str, *, reason: str | None = None) -> Run:
-        return await self._decide(id, "deny", reason)
-
-    async def _decide(self, id: str, decision: Literal["approve", "deny"], reason: str | None) -> Run:
-        body = given(decision=decision, reason=reason)
+        body = given(decision="deny", reason=reason)
         return cast(Run, await self._api.request("POST", "approvals", id, "decision", body=body))
 
 

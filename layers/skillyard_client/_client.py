@@ -14,7 +14,7 @@ from skillyard_client._http import (
     given,
 )
 from skillyard_client._routes import Awaited, Blocking, Listing, Mode, Resource, paged, route
-from skillyard_client._shapes import AuditRecord, Me, Run
+from skillyard_client._shapes import AuditRecord, DryRun, Limit, Me, Rule, Run
 from skillyard_client._taught import Taught
 
 
@@ -59,6 +59,21 @@ class BaseClient(Resource[Mode]):
         body = given(input=dict(input or {}), agent=self._agent)
         headers = {"Idempotency-Key": idempotency_key}
         return cast(Run, await self._api.request("POST", "skills", name, "runs", body=body, headers=headers))
+
+    @route
+    async def verdict(self, name: str, input: Mapping[str, Any] | None = None) -> DryRun:
+        """Asks whether a call would run, wait or be denied just now, and why. It changes nothing."""
+        body = given(input=dict(input or {}), agent=self._agent)
+        return cast(DryRun, await self._api.request("POST", "skills", name, "verdict", body=body))
+
+    @paged
+    def rules(self) -> Listing[Rule]:
+        return Listing(self._api, "rules")
+
+    @paged
+    def limits(self) -> Listing[Limit]:
+        """Lists the limits, each with what has been used of it in its present period."""
+        return Listing(self._api, "limits")
 
     @route
     async def prompt(self) -> str:

@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 Kind = Literal["code", "mcp", "prompt", "instructions", "builtin"]
 Risk = Literal["none", "low", "medium", "high", "critical"] | int
-Role = Literal["admin", "approver", "ceo"]
+Role = str  # admin, approver, ceo, or one of the project's own
 KeyKind = Literal["personal", "agent", "calling_delegate", "deciding_delegate"]
 Status = Literal[
     "pending_approval",
@@ -53,6 +53,66 @@ class Result(TypedDict):
     content: NotRequired[list[dict[str, Any]]]
 
 
+class Need(TypedDict):
+    """One thing that a call waits for. Its `rule` is None where the score or the skill's settings ask."""
+
+    rule: str | None
+    approvers: list[str]
+    quorum: int
+    missing: int
+
+
+class Vote(TypedDict):
+    person: str
+    decision: Literal["approve", "deny"]
+    at: str
+
+
+class Verdict(TypedDict):
+    verdict: Literal["allow", "ask", "deny"]
+    rules: list[str]
+    reasons: list[str]
+    rules_version: str | None
+
+
+class DryRun(Verdict):
+    needs: list[Need]
+
+
+class After(TypedDict):
+    skills: list[str]
+    within_seconds: int
+
+
+class Rule(TypedDict):
+    name: str
+    skills: list[str]
+    agents: list[str]
+    when: str | None
+    after: After | None
+    then: Literal["allow", "ask", "deny"]
+    approvers: list[str]
+    quorum: int
+    editable: list[str]
+    reason: str | None
+
+
+class Used(TypedDict):
+    holder: str
+    used: float
+
+
+class Limit(Rule):
+    sum: str | None
+    max: float
+    per: Literal["minute", "hour", "day", "month"]
+    by: Literal["caller", "agent", "person", "all"]
+    period_started_at: str
+    resets_at: str
+    used: float  # the most that any one holder has
+    holders: list[Used]
+
+
 class Approval(TypedDict):
     url: str
     expires_at: str
@@ -60,6 +120,10 @@ class Approval(TypedDict):
     description: str
     risk: Risk
     approvers: list[str]
+    needs: list[Need]
+    votes: list[Vote]
+    editable: list[str]
+    corrections: int
     decision: Literal["approve", "deny"] | None
     decided_by: str | None
     decided_at: str | None
@@ -91,6 +155,8 @@ class Run(TypedDict):
     input_required: Question | None
     caller: RunCaller
     input: dict[str, Any]
+    requested_input: dict[str, Any] | None  # what was sent, if an approver has corrected it
+    verdict: Verdict | None
     created_at: str
     started_at: str | None
     finished_at: str | None

@@ -15,11 +15,13 @@ from skillyard_core.aws.clients import Aws, Bucket, Lambda
 from skillyard_core.aws.names import Names
 from skillyard_core.aws.tables import Tables
 from skillyard_core.calls.pipeline import Pipeline
+from skillyard_core.calls.resuming import Resuming
 from skillyard_core.catalog.instructions import Instructions
 from skillyard_core.catalog.registry import Registry
 from skillyard_core.catalog.service import Catalog
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.store import Deployments
+from skillyard_core.gate.judge import Judge
 from skillyard_core.gate.service import Autonomy
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.store import Directory
@@ -127,7 +129,8 @@ class Platform:
         self.taught = taught = Taught(stores, clock)
         sources = [taught.live, BuiltinSkills()]
         self.catalog = catalog = Catalog(stores.skills, stores.listings, sources, stores.secrets, clock)
-        self.instructions = Instructions(catalog, stores.bucket, sources)
+        self.judge = judge = Judge(stores.tables, directory, clock)
+        self.instructions = Instructions(catalog, stores.bucket, sources, judge)
 
         # A new kind of skill is registered here.
         kinds = [
@@ -139,11 +142,12 @@ class Platform:
         ]
         after_finish = {kind.name: kind.after_finish for kind in kinds}
         self.lifecycle = lifecycle = Lifecycle(ledger, stores.workflows, clock, after_finish)
-        self.runs = Runs(ledger, lifecycle, clock)
+        self.runs = Runs(ledger, lifecycle, judge, clock)
         self.pipeline = pipeline = Pipeline(
             kinds=[*kinds, BuiltinKind(self.runs, catalog, self.instructions, links)],  # which read runs, so come last
             access=access,
             catalog=catalog,
+            judge=judge,
             secrets=stores.secrets,
             directory=directory,
             ledger=ledger,
@@ -152,8 +156,25 @@ class Platform:
             clock=clock,
         )
 
-        self.approvals = Approvals(ledger, lifecycle, stores.skills, clock, taught.reviews.refusal)
-        self.approval_workflow = ApprovalWorkflow(pipeline, lifecycle, ledger, stores.workflows)
+        self.resuming = resuming = Resuming(
+            pipeline=pipeline,
+            access=access,
+            judge=judge,
+            directory=directory,
+            ledger=ledger,
+            lifecycle=lifecycle,
+            clock=clock,
+        )
+        self.approvals = Approvals(
+            resuming=resuming,
+            ledger=ledger,
+            lifecycle=lifecycle,
+            skills=stores.skills,
+            directory=directory,
+            clock=clock,
+            change_refusal=taught.reviews.refusal,
+        )
+        self.approval_workflow = ApprovalWorkflow(resuming, lifecycle, ledger, stores.workflows)
         self.server_content = ServerContent(access, catalog, pipeline.call)
         self.autonomy = Autonomy(stores.deployments, stores.listings, clock)
         self.people = People(directory, ledger, lifecycle, clock, taught.administration.erasures)

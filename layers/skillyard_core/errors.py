@@ -57,6 +57,20 @@ class Throttled(SkillyardError):
     code = "throttled"
 
 
+class DeniedByRule(Forbidden):
+    code = "denied_by_rule"
+
+
+class LimitReached(Throttled):
+    """A limit of the project's refuses more calls until its period ends."""
+
+    code = "limit_reached"
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Unavailable(SkillyardError):
     """State could not be read or written. A rule that cannot be checked refuses."""
 

@@ -26,6 +26,9 @@ UNSHAPED = {"health", "taught.scopes", "taught.skills", "taught.versions", "taug
 SCOPED = {"key": "k", "namespace": "n"}
 CALLS = [
     ("call", {"name": "x", "input": {}, "idempotency_key": "k"}),
+    ("verdict", {"name": "x", "input": {}}),
+    ("rules", {}),
+    ("limits", {}),
     ("prompt", {}),
     ("health", {}),
     ("me", {}),
@@ -118,7 +121,10 @@ def declared(kind, at=""):
     if is_typeddict(kind):
         fields = (declared(part, f"{at}.{key}") for key, part in get_type_hints(kind).items())
         return {f"{at}: object", *(f"{at}.{key}?" for key in kind.__optional_keys__)}.union(*fields)
-    return {f"{at}: " + {str: "string", int: "integer", bool: "boolean", NoneType: "null", Any: "any"}[kind]}
+    return {
+        f"{at}: "
+        + {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null", Any: "any"}[kind]
+    }
 
 
 def test_every_method_of_the_client_is_tried_here():

@@ -23,9 +23,19 @@ FILES = {
     "skills/guide/map.txt": "North is up.\n",
     "config/skills.yaml": "mcp_servers:\n  - {name: desk, action_risk: low, url: 'https://desk.example/mcp'}\n",
 }
+RULES = {
+    "config/skillyard.yaml": """
+roles: [finance]
+rules:
+  - {name: two, skills: [note], when: "input.text.startsWith('two')", then: ask, approvers: [finance], quorum: 2,
+     editable: [text]}
+  - {name: after-note, skills: [greet], agents: [narrow], after: {skills: [note], within: 1d}, then: deny}
+limits: [{name: notes, skills: [note], max: 5, per: month, by: all, then: deny}]
+"""
+}
 READ = (
     "skills?kind=code skills/echo/versions skills/greet skills/guide servers/desk runs approvals people keys "
-    "autonomy audit scopes scopes/skills?key=person:ana"
+    "rules limits autonomy audit scopes scopes/skills?key=person:ana"
 )
 
 
@@ -42,7 +52,13 @@ def populate(yard):
     ok(yard.admin.post("/v1/skills/board/disable"))
     ok(yard.admin.put("/v1/autonomy", json={"score": 65, "agent": "narrow"}))
     waiting = {"call": yard.call("pay", {"text": "waits"})["id"], "publish": ana.publish(skill, 2)["id"]}
-    keys = {"admin": yard.admin_key, "agent": yard.agent_key}
+    yard.deploy(RULES)
+    fay, finn = (yard.key(person=yard.person(id, roles=["finance"])) for id in ("fay", "finn"))
+    yard.call("note", {"text": "counted"})
+    corrected = yard.call("note", {"text": "two people"})
+    ok(yard.decide(corrected, client=yard.client(fay), input={"text": "two people, corrected"}))
+    waiting["quorum"] = corrected["id"]
+    keys = {"finn": finn, "admin": yard.admin_key, "agent": yard.agent_key}
     keys |= {"ana": yard.key(person="ana"), "ana's agent": yard.key(agent="assistant", person="ana")}
     return {"keys": keys, "waiting": waiting, "large": large["id"]}
 

@@ -11,7 +11,7 @@ from moto import mock_aws
 
 from skillyard_core.aws.tables import FORMAT
 from tests.api.yard import Yard, ok, refusal
-from tests.stored.record import BUCKET, FILES
+from tests.stored.record import BUCKET, FILES, RULES
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -76,3 +76,14 @@ def test_after_an_upgrade_its_keys_switches_and_waiting_approvals_work(yard, rec
 
     assert yard.run(call)["result"]["data"] == {"text": "waits"}
     assert "Two." in ok(her_agent.get("/v1/prompt"))["text"]
+
+
+@pytest.mark.parametrize("recorded", range(2, FORMAT + 1), indirect=True)
+def test_after_an_upgrade_its_votes_and_budgets_count(yard, recorded):
+    yard.deploy(RULES)
+    run = {"id": recorded["waiting"]["quorum"]}
+    ok(yard.decide(run, client=yard.client(recorded["keys"]["finn"])))
+    yard.clock.advance(120)
+    yard.sweep()
+    assert yard.run(run)["result"]["data"] == {"text": "two people, corrected"}
+    assert [limit["used"] for limit in ok(yard.admin.get("/v1/limits"))["items"]] == [1]

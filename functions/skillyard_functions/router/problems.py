@@ -10,6 +10,7 @@ from skillyard_core.errors import (
     FieldError,
     Forbidden,
     InvalidInput,
+    LimitReached,
     Malformed,
     NotFound,
     SkillyardError,
@@ -57,7 +58,10 @@ def problem(error: SkillyardError) -> Reply:
     body = Problem(type="about:blank", title=title, status=status, code=error.code, detail=error.message)
     if isinstance(error, InvalidInput):
         body["errors"] = list(error.errors)
-    return Reply.json(body, status, {"content-type": MEDIA_TYPE, **_HEADERS.get(status, {}), **allow_header(error)})
+    retry = {"retry-after": str(error.retry_after)} if isinstance(error, LimitReached) else {}
+    return Reply.json(
+        body, status, {"content-type": MEDIA_TYPE, **_HEADERS.get(status, {}), **retry, **allow_header(error)}
+    )
 
 
 def allow_header(error: SkillyardError) -> dict[str, str]:

@@ -27,6 +27,7 @@ BRIDGE_REQUIREMENTS = ("boto3", "mcp")
 PLATFORM_REQUIREMENTS = (
     "aws-lambda-powertools",
     "botocore",
+    "cel-expr-python",
     "jinja2",
     "jsonschema-rs",
     "pydantic",
@@ -110,6 +111,7 @@ class Bundles:
             packages.install(arguments, folder, self._machine, owner="Skillyard's layer")
             pins.unlink()
             packages.trim_botocore(folder, services)
+            packages.trim_cel(folder)
             packages.compile_bytecode(folder, self._machine, mounted_at=LAYER[1])
             return files_under(work)
 

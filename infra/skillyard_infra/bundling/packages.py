@@ -41,6 +41,13 @@ def trim_botocore(folder: Path, services: Collection[str] | None) -> None:
         _keep_services(data, services)
 
 
+def trim_cel(folder: Path) -> None:
+    """Drop the extensions of CEL that rules are not offered, which are 39 MB."""
+    for extension in list(folder.glob("cel_expr_python/ext/ext_*")):
+        if not extension.name.startswith("ext_strings."):
+            extension.unlink()
+
+
 def compile_bytecode(folder: Path, machine: Machine, *, mounted_at: str) -> None:
     """Lambda's code is read-only and its dates are reset, so only unchecked bytecode spares each cold start."""
     if machine.compiler is None:

@@ -1,126 +1,235 @@
-"""Shows a person what waits for them, and records their decision."""
+"""Shows a person what waits for them, and records their vote, with a correction if they make one."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
 
 from skillyard.policies import Change
-from skillyard_core.clock import Clock
-from skillyard_core.errors import Forbidden, NotFound
+from skillyard_core.audit.model import Event
+from skillyard_core.calls.resuming import Resuming
+from skillyard_core.clock import Clock, retry_on_conflict
+from skillyard_core.errors import Conflict, FieldError, Forbidden, InvalidInput, NotFound, Stale
 from skillyard_core.gate import model as gate
+from skillyard_core.gate.model import OWN_NEED, Need
 from skillyard_core.identity.model import Principal
+from skillyard_core.identity.store import Directory
 from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Approval, Decision, Run, Status, Verdict
+from skillyard_core.runs.model import Approval, Choice, Decision, Run, Status
 from skillyard_core.runs.service import MOST_READ
 from skillyard_core.runs.store import Ledger
+from skillyard_core.runs.votes import recounted, with_needs
 from skillyard_core.skills.store import SkillStore
+from skillyard_core.spelling import shorten
 
 log = logging.getLogger("skillyard.approvals")
 
 
+@dataclass(frozen=True, kw_only=True)
 class Approvals:
-    def __init__(
-        self,
-        ledger: Ledger,
-        lifecycle: Lifecycle,
-        skills: SkillStore,
-        clock: Clock,
-        change_refusal: Callable[[Principal, Change], str | None],
-    ) -> None:
-        """`change_refusal` says why a person may not decide a change to stored skills."""
-        self._ledger = ledger
-        self._lifecycle = lifecycle
-        self._skills = skills
-        self._clock = clock
-        self._change_refusal = change_refusal
+    resuming: Resuming
+    ledger: Ledger
+    lifecycle: Lifecycle
+    skills: SkillStore
+    directory: Directory
+    clock: Clock
+    change_refusal: Callable[[Principal, Change], str | None]  # why a person may not decide a change to stored skills
 
     def list(self, principal: Principal, paging: Paging, *, status: str | None = None) -> Page[Run]:
-        """Lists what this person may decide, or might have. `status` is `pending`, or a run's."""
+        """Lists what this person may decide, or might have. `pending` lists only what still needs them."""
         principal.decider()
-        pending, now = status in ("pending", Status.PENDING_APPROVAL), self._clock.now()
+        pending, now = status in ("pending", Status.PENDING_APPROVAL), self.clock.now()
 
         def keep(run: Run) -> bool:
-            wanted = run.waits(now) if pending else status in (None, run.shown_status)
-            return wanted and self._concerns(principal, run)
+            if pending:
+                return run.waits(now) and self._awaits(principal, run)
+            return status in (None, run.shown_status) and self._concerns(principal, run)
 
-        runs = self._ledger.approvals(paging.cursor, pending=pending)
+        runs = self.ledger.approvals(paging.cursor, pending=pending)
         return page_of(runs, paging.limit, lambda run: run.id, keep=keep, most_read=MOST_READ)
 
     def get(self, principal: Principal, id: str) -> Run:
         """Gives an approval to its deciders, to the person for whom it was asked, and to admins unless personal."""
-        run = self._load(principal, id)
+        run = self._as_of_today(principal, self.lifecycle.refresh(self._load(principal, id)))
         if not (run.visible_to(principal) or self._concerns(principal, run)):
             raise _no_such_approval()
-        return self._lifecycle.refresh(run)
+        return run
 
     def refusal(self, principal: Principal, run: Run) -> str | None:
-        """Why this person may not decide. The rules that held when it was asked bind, and so do today's."""
-        if run.approval is None:
-            raise _no_such_approval()
-        deciders, change = _deciders(principal, run, run.approval), run.approval.change
-        if not deciders.by_policy and (refusal := deciders.refusal(principal)):
-            return refusal
-        if run.approval.private and run.named_a_predecessor_of(principal.decider()):
-            return "This concerns someone who had your id before you."
-        if change:
-            return self._change_refusal(principal, change)
-        skill = self._skills.get([run.skill]).get(run.skill)
-        excluded = run.caller.person if principal.deployment.settings.approvals.second_person else None
-        return gate.deciders_of(skill, excluded).refusal(principal) if skill else None
+        """Why this person may not decide, or None if they may."""
+        return _joined(self._refusals(principal, run))
 
-    def decide(self, principal: Principal, id: str, verdict: Verdict, reason: str | None = None) -> Run:
-        run = self._load(principal, id)
-        if refusal := self.refusal(principal, run):
-            hidden = run.approval and run.approval.private and not run.visible_to(principal)
-            raise _no_such_approval() if hidden else Forbidden(refusal, code="not_an_approver")
-        person = principal.decider()
-        decision = Decision(
-            verdict=verdict,
-            by=person.id,
-            key_id=principal.key.id,
-            at=self._clock.now(),
-            reason=reason or None,
-            roles=principal.roles,
-            attested_roles=tuple(role for role in principal.roles if role not in person.roles),
-            space=principal.space,
-        )
-        tried: list[Decision] = []
+    def decide(
+        self,
+        principal: Principal,
+        id: str,
+        choice: Choice,
+        reason: str | None = None,
+        *,
+        corrected: Mapping[str, Any] | None = None,
+        corrections_seen: int | None = None,
+    ) -> Run:
+        """Records a vote. `corrected` has new values for editable inputs.
 
-        def step(run: Run) -> Run:
-            if run.approval and run.approval.decision in tried:
-                return run  # our write went through, and only its reply was lost
-            tried.append(replace(decision, at=self._clock.now()))
-            return run.decide(tried[-1])
+        With `corrections_seen`, the vote counts only for the input that its person saw after that many corrections.
+        """
+        first, tried = [self.lifecycle.refresh(self._load(principal, id))], set[object]()
+        inputs_seen = _approval(first[0]).corrections if corrections_seen is None else corrections_seen
 
-        decided = self._lifecycle.change(self._lifecycle.refresh(run), step)
-        log.info("approval decided", extra={"run_id": id, "decision": verdict, "by": person.id})
+        def attempt() -> Run:
+            stored = first.pop() if first else self.lifecycle.load(id)
+            if any((vote.by, vote.at) in tried for vote in _approval(stored).all_votes):
+                return stored  # our write went through, and only its reply was lost
+            run, now = self._as_of_today(principal, stored), self.clock.now()
+            counts_for = self._counts_for(principal, run)
+            if run.require_waiting(now).corrections != inputs_seen and choice == "approve":
+                raise Conflict("Somebody has corrected this call meanwhile. Look at it again.", code="input_changed")
+            if corrected and (changed := self._corrected(run, choice, corrected, counts_for)):
+                run = changed
+                counts_for = tuple(rule for rule, refusal in self._refusals(principal, run).items() if not refusal)
+            vote = _vote(principal, choice, reason, counts_for, now)
+            tried.add((vote.by, vote.at))
+            decided = run.decide(vote)
+            return self.lifecycle.save(stored, decided, _event(principal, stored, decided, vote))
+
+        decided = retry_on_conflict(attempt, self.clock)
+        log.info("approval decided", extra={"run_id": id, "decision": choice, "by": principal.person_id})
         return decided
 
-    def _concerns(self, principal: Principal, run: Run) -> bool:
-        """Whether they may decide it, or might have. A project's policy is asked only about what still waits."""
+    def _as_of_today(self, principal: Principal, run: Run) -> Run:
+        """Adds what today's rules need to a run that waits, and counts its votes again."""
+        approval = _approval(run)
+        if run.status is not Status.PENDING_APPROVAL or not (approval.needs or principal.deployment.settings.rules):
+            return run
+        if approval.change is None:  # the text of a change is not in its run, so that is judged only when it is made
+            with suppress(Stale):  # it ends so when it is about to run
+                approval = with_needs(approval, self.resuming.readmit(run).hold)
+        return replace(run, approval=recounted(approval, self.directory))
+
+    def _corrected(
+        self, run: Run, choice: Choice, values: Mapping[str, Any], counts_for: tuple[str, ...]
+    ) -> Run | None:
+        """Gives the run with these values and judged anew, or None if they change nothing."""
+        approval = _approval(run)
+        if choice != "approve":
+            raise InvalidInput.of("input", "a correction comes only with an approval")
+        if fixed := [name for name in values if name not in approval.editable]:
+            may = f"only {', '.join(approval.editable)} can" if approval.editable else "nothing in this call can"
+            raise InvalidInput([FieldError(shorten(name), f"cannot be corrected; {may}") for name in fixed[:20]])
+        call = self.resuming.readmit(run, values)
+        if call.refusal:
+            raise call.refusal
+        if call.input == run.input:
+            return None
+        # A call that could now run unasked still runs on its corrector's word, and so spends no budget.
+        theirs = next(replace(need, quorum=1) for need in approval.all_needs if need.rule in counts_for)
+        return run.correct(call, call.hold.all_needs if call.hold else (theirs,), self.clock.now())
+
+    def _counts_for(self, principal: Principal, run: Run) -> tuple[str, ...]:
+        """The needs that this person can help to meet. Raises if there is none."""
+        refusals = self._refusals(principal, run)
+        if refusal := _joined(refusals):
+            hidden = _approval(run).private and not run.visible_to(principal)
+            raise _no_such_approval() if hidden else Forbidden(refusal, code="not_an_approver")
+        return tuple(rule for rule, refusal in refusals.items() if not refusal)
+
+    def _refusals(self, principal: Principal, run: Run) -> dict[str, str | None]:
+        return {need.rule: self._refusal(principal, run, need) for need in _approval(run).all_needs}
+
+    def _refusal(self, principal: Principal, run: Run, need: Need) -> str | None:
+        """The skill's approvers bind as they were when it was asked, and also as they are today."""
+        refusal = None if need.deciders.by_policy else _deciders(principal, run, need).refusal(principal)
+        if refusal or need.rule != OWN_NEED:
+            return refusal
+        if _approval(run).private and run.named_a_predecessor_of(principal.decider()):
+            return "This concerns someone who had your id before you."
+        if change := _approval(run).change:
+            return self.change_refusal(principal, change)
+        skill = self.skills.get([run.skill]).get(run.skill)
+        settings = principal.deployment.settings
+        return gate.deciders_of(skill, settings, run.caller.person).refusal(principal) if skill else None
+
+    def _awaits(self, principal: Principal, run: Run) -> bool:
         approval = run.approval
-        if approval is None or not approval.deciders.by_policy:
-            return approval is not None and _deciders(principal, run, approval).refusal(principal) is None
-        if run.status is Status.PENDING_APPROVAL:
-            return self.refusal(principal, run) is None
-        decision, person = approval.decision, principal.decider()
-        return decision is not None and decision.by == person.id and person.existed_at(decision.at)
+        if approval is None or approval.has_voted(principal.person_id):
+            return False
+        return any(self._is_among(principal, run, need) for need in approval.open_needs)
+
+    def _concerns(self, principal: Principal, run: Run) -> bool:
+        """Whether they may decide it, or might have."""
+        approval = run.approval
+        if approval is None:
+            return False
+        voted = any(
+            vote.by == principal.person_id and principal.decider().existed_at(vote.at)
+            for vote in approval.all_votes
+            if approval.needs or approval.deciders.by_policy
+        )
+        return voted or any(self._is_among(principal, run, need) for need in approval.all_needs)
+
+    def _is_among(self, principal: Principal, run: Run, need: Need) -> bool:
+        """A project's policy is asked only about what still waits."""
+        if not need.deciders.by_policy:
+            return _deciders(principal, run, need).refusal(principal) is None
+        return run.status is Status.PENDING_APPROVAL and self._refusal(principal, run, need) is None
 
     def _load(self, principal: Principal, id: str) -> Run:
         principal.decider()
-        run = self._ledger.get(id)
+        run = self.ledger.get(id)
         if run is None or run.approval is None:
             raise _no_such_approval()
         return run
 
 
-def _deciders(principal: Principal, run: Run, approval: Approval) -> gate.Deciders:
+def _deciders(principal: Principal, run: Run, need: Need) -> gate.Deciders:
     """Who may decide. Being named does not pass on with an id."""
-    person, deciders = principal.decider(), approval.deciders
+    person, deciders = principal.decider(), need.deciders
     if run.named_a_predecessor_of(person):
         return replace(deciders, people=tuple(id for id in deciders.people if id != person.id))
     return deciders
+
+
+def _vote(
+    principal: Principal, choice: Choice, reason: str | None, counts_for: tuple[str, ...], now: datetime
+) -> Decision:
+    person = principal.decider()
+    return Decision(
+        verdict=choice,
+        by=person.id,
+        key_id=principal.key.id,
+        at=now,
+        reason=reason or None,
+        roles=principal.roles,
+        attested_roles=tuple(role for role in principal.roles if role not in person.roles),
+        space=principal.space,
+        tenure=person.tenure,
+        counts_for=counts_for,
+    )
+
+
+def _event(principal: Principal, before: Run, after: Run, vote: Decision) -> Event | None:
+    """Records a vote that its run may not keep, since a correction makes it lapse, and every correction."""
+    if after.input != before.input:
+        changed = sorted(
+            name for name in {*before.input, *after.input} if before.input.get(name) != after.input.get(name)
+        )
+        return Event.of(principal.actor, "approval.corrected", after.id, vote.at, skill=after.skill, inputs=changed)
+    if after.status is Status.PENDING_APPROVAL:
+        return Event.of(principal.actor, "approval.voted", after.id, vote.at, skill=after.skill, rules=vote.counts_for)
+    return None
+
+
+def _joined(refusals: Mapping[str, str | None]) -> str | None:
+    return " ".join(dict.fromkeys(map(str, refusals.values()))) if all(refusals.values()) else None
+
+
+def _approval(run: Run) -> Approval:
+    if run.approval is None:
+        raise _no_such_approval()
+    return run.approval
 
 
 def _no_such_approval() -> NotFound:

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from typing import Literal
 
-from skillyard_core.calls.pipeline import Pipeline
+from skillyard_core.calls.resuming import Resuming
 from skillyard_core.errors import Conflict, Throttled, Unavailable
 from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Run, Status
@@ -17,8 +17,8 @@ Next = Literal["done", "wait", "retry"]
 
 
 class ApprovalWorkflow:
-    def __init__(self, pipeline: Pipeline, lifecycle: Lifecycle, ledger: Ledger, workflows: Workflows) -> None:
-        self._pipeline = pipeline
+    def __init__(self, resuming: Resuming, lifecycle: Lifecycle, ledger: Ledger, workflows: Workflows) -> None:
+        self._resuming = resuming
         self._lifecycle = lifecycle
         self._ledger = ledger
         self._workflows = workflows
@@ -41,7 +41,7 @@ class ApprovalWorkflow:
             stored = self._ledger.get(run_id)
             run = self._lifecycle.refresh(stored) if stored else None
             if run and run.status is Status.APPROVED:
-                self._pipeline.run_approved(run)
+                self._resuming.run_approved(run)
         except (Unavailable, Throttled, Conflict):
             log.warning("not settled yet", extra={"run_id": run_id}, exc_info=True)
             return "retry"

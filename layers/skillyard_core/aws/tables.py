@@ -27,7 +27,10 @@ T = TypeVar("T")
 Value = str | int | frozenset[str]
 Item = dict[str, Any]
 
-FORMAT = 1
+# An item gets the lowest format that a reader needs to get it right, so that a rollback loses as little as it can.
+FIRST_FORMAT = 1
+QUORUM_FORMAT = 2  # a run that waits for several people, which an earlier release would let one of them approve
+FORMAT = QUORUM_FORMAT  # the highest that this release reads
 # Spreads writes over partitions. An id names its shard, so this number is part of the stored format.
 SHARDS = range(8)
 LOG = "LOG"
@@ -92,7 +95,7 @@ class Write:
 
 
 def put(address: Address, attributes: Mapping[str, Value], only_if: Expression | None = None) -> Write:
-    item: dict[str, Value] = {"format": FORMAT, **attributes}
+    item: dict[str, Value] = {"format": FIRST_FORMAT, **attributes}
     if only_if:
         # botocore repeats a write whose reply was lost, and the repeat must not fail on its own first attempt.
         item["writer"] = writer = secrets.token_hex(6)

@@ -1,11 +1,10 @@
 """The one path that every call takes, whatever its kind and whether it came by REST, MCP or a page."""
 
-import hmac
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from skillyard_core import limits
@@ -18,26 +17,30 @@ from skillyard_core.errors import (
     NotFound,
     NotStarted,
     SkillyardError,
-    Stale,
     Superseded,
     Throttled,
     Unauthenticated,
     Unavailable,
 )
 from skillyard_core.gate import model as gate
+from skillyard_core.gate.judge import Judge
+from skillyard_core.gate.model import Hold, Judgement
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Credential, Principal, Snapshot, identify
 from skillyard_core.identity.store import Directory
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.contract import SkillKind
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Call, Dialogue, Idempotency, Outcome, Run, Status, failure, invalid_state
+from skillyard_core.runs.model import Call, Dialogue, Idempotency, Outcome, Run, Status, failure
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.views import Links
 from skillyard_core.secrets.store import StoredSecrets
 from skillyard_core.skills.model import FORWARDING_SKILL, Entry, Skill
 
 log = logging.getLogger("skillyard.calls")
+
+_SPENDING_ATTEMPTS = 32  # each one that fails means that another call has spent
+_AT_ONCE = timedelta(seconds=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,7 @@ class Pipeline:
     kinds: Sequence[SkillKind]
     access: Access
     catalog: Catalog
+    judge: Judge
     secrets: StoredSecrets
     directory: Directory
     ledger: Ledger
@@ -70,112 +74,55 @@ class Pipeline:
             call = replace(self._admit(credential, name, given), dialogue=dialogue)
         except (NotFound, Conflict, InvalidInput):
             # Someone who retries must learn what their first try did, even if the skill has changed since.
-            if idempotency and (first := self.ledger.replay(self.access.identify(credential).caller, idempotency, now)):
-                return self._rejoin(first, now)
+            if idempotency and (first := self._first_run(self.access.identify(credential), idempotency, now)):
+                return first
             raise
-        if check:
+        if check and not call.refusal:
             check(call)
         return self._start(call, idempotency, now)
 
     # The eight steps. The first five only read, so they can be repeated.
 
-    def _screen(self, credential: Credential, name: str, given: object, snapshot: Snapshot) -> Call:
+    def _screen(
+        self, credential: Credential, name: str, given: object, snapshot: Snapshot, afresh: bool = False
+    ) -> Call:
         principal = identify(credential, snapshot, self.clock.now())  # 1. identify
         name, given = self._forwarded(principal, name, given)
-        entry = self._resolve(principal, name, snapshot)  # 2. resolve
+        entry = self.resolve(principal, name, snapshot)  # 2. resolve
         skill = gate.authorise(principal, name, entry)  # 3. authorise
-        accepted = self._validate(principal, skill, given)  # 4. validate
-        return self._judge(Call(principal=principal, skill=skill, input=accepted))  # 5. judge
+        accepted = self.validate(principal, skill, given)  # 4. validate
+        call = self.kind(skill).review(Call(principal=principal, skill=skill, input=accepted))
+        return self._judge(call, afresh=afresh)  # 5. judge
 
     def _start(self, call: Call, idempotency: Idempotency | None, now: datetime) -> Run:
-        new = self._ask(call, call.hold, now) if call.hold else call.start(now)
-        run = self.ledger.open(new, idempotency, call.proposal)  # 6. record
-        while run.id != new.id and self._end_if_orphaned(run, call, idempotency):
-            run = self.ledger.open(new, idempotency, call.proposal)
-        if run.id != new.id:
-            return self._rejoin(run, now)
+        call, run, is_new = self._record(call, idempotency, now)  # 6. record
+        if not is_new:
+            return self._rejoin(call.principal, run, now)
         if run.status is Status.PENDING_APPROVAL:
-            self._await_decision(run)  # and `run_approved` takes it from there
+            self._await_decision(run)  # and `resuming` brings it back to step 7
         if run.status is not Status.RUNNING:
             return run
-        return self._execute(run, call, undo=lambda refusal: self._fail_unstarted(run, refusal, idempotency))
+        run = self.execute(run, call, undo=lambda refusal: self._fail_unstarted(run, refusal, idempotency))
+        if run.finished_at and run.finished_at - now > _AT_ONCE:
+            with suppress(Unavailable):  # the note from its start stands
+                self.note_given(call.principal, run)
+        return run
 
-    def _execute(self, run: Run, call: Call, *, undo: Callable[[SkillyardError], object]) -> Run:
+    def execute(self, run: Run, call: Call, *, undo: Callable[[SkillyardError], object]) -> Run:
         try:
-            outcome = self._kind(call.skill).execute(run, call)  # 7. execute
+            outcome = self.kind(call.skill).execute(run, call)  # 7. execute
         except (Throttled, NotStarted) as refusal:
             with suppress(Conflict, Unavailable):
                 undo(refusal)
             raise
-        return (
-            self.lifecycle.finish(run, outcome) if outcome else run
-        )  # 8. finish, now or when the outcome is collected
+        return self.lifecycle.finish(run, outcome) if outcome else run  # 8. finish, now or once it is collected
 
-    # A run that rested comes back here. Its caller is judged again, and it ends `stale` if anything has moved.
+    def dry_run(self, credential: Credential, name: str, given: object) -> tuple[Judgement, Hold | None]:
+        """Takes the first five steps, and so says what a call would meet."""
+        call = self._screen(credential, name, given, self.access.read(credential, _target(name, given)), afresh=True)
+        return call.judgement or gate.by_score(call.hold), call.hold
 
-    def run_approved(self, run: Run) -> None:
-        """Claims and executes an approved run, as its original caller."""
-        try:
-            call = self._readmit_approved(run)
-        except Stale as stale:
-            self.lifecycle.withdraw(run, Outcome.ended(Status.STALE, f"{stale.message.rstrip('.')}. Nothing ran."))
-            return
-        claimed = self.lifecycle.save(run, run.claim(self.clock.now()))
-        self._execute(claimed, call, undo=lambda _: self.lifecycle.save(claimed, claimed.release()))
-
-    def answer(
-        self,
-        credential: Credential,
-        state: str,
-        dialogue: Dialogue,
-        *,
-        skill: str | None = None,
-        run_id: str | None = None,
-    ) -> Run:
-        """Goes on with a run whose upstream server asked a question. `skill` and `run_id` are what the caller named."""
-        caller = self.access.identify(credential).caller
-        run = self.ledger.get(state.partition(".")[0]) if state.isascii() else None
-        if not (run and run.question and run.caller == caller and hmac.compare_digest(state, run.request_state or "")):
-            raise invalid_state()
-        if skill not in (None, run.skill) or run_id not in (None, run.id):
-            raise invalid_state()
-        try:
-            call = self._readmit_answered(credential, run)
-        except Stale as stale:
-            outcome = Outcome.ended(Status.STALE, f"{stale.message} The answer was not sent.")
-            return self._use_state(run, lambda now: run.withdraw(outcome, now))
-        claimed = self._use_state(run, run.resume)
-        call = replace(call, dialogue=replace(dialogue, upstream_state=run.question.upstream_state))
-        return self._execute(claimed, call, undo=lambda _: self.lifecycle.save(claimed, run))
-
-    def _readmit_approved(self, run: Run) -> Call:
-        snapshot = self.access.read(run.credential, run.skill)
-        with _stale_if_refused("The call is no longer allowed. "):
-            principal = identify(run.credential, snapshot, self.clock.now())
-            skill = gate.authorise(principal, run.skill, self._resolve(principal, run.skill, snapshot))
-        if principal.caller != run.caller:
-            raise Stale("The key no longer stands for the caller who asked.")
-        if skill.digest != run.digest:
-            raise Stale(f"`{run.skill}` has changed since approval was asked for.")
-        with _stale_if_refused():
-            return self._kind(skill).resume(Call(principal=principal, skill=skill, input=run.input), run)
-
-    def _readmit_answered(self, credential: Credential, run: Run) -> Call:
-        with _stale_if_refused("The call is no longer allowed. "):
-            call = self._admit(credential, run.skill, run.input)
-        if call.skill.digest != run.digest:
-            raise Stale(f"`{run.skill}` has changed since it asked.")
-        if call.hold:
-            raise Stale(f"The call would now need approval. {call.hold.reason}")
-        return call
-
-    def _use_state(self, run: Run, step: Callable[[datetime], Run]) -> Run:
-        try:
-            return self.lifecycle.save(run, step(self.clock.now()))
-        except Conflict:  # another answer came first, or the time is up
-            raise invalid_state() from None
-
-    # The steps in detail.
+    # The steps in detail. `resuming` takes some of them too.
 
     def _admit(self, credential: Credential, name: str, given: object) -> Call:
         """Screens a call. What was read a moment ago can only let a harmless one through; all else reads afresh."""
@@ -183,7 +130,9 @@ class Pipeline:
         cached = self.access.cached(credential, target)
         if cached and (cached.entry is None or cached.entry.skill.harmless):
             with suppress(SkillyardError):
-                return self._screen(credential, name, given, cached)
+                call = self._screen(credential, name, given, cached)
+                if not call.refusal:
+                    return call
         return self._screen(credential, name, given, self.access.read(credential, target))
 
     def _forwarded(self, principal: Principal, name: str, given: object) -> tuple[str, object]:
@@ -191,12 +140,12 @@ class Pipeline:
         if name != FORWARDING_SKILL:
             return name, given
         skill = gate.authorise(principal, name, self.catalog.caller_skill(principal, name))
-        held = self._validate(principal, skill, given)
+        held = self.validate(principal, skill, given)
         if held["name"] == FORWARDING_SKILL:
             raise InvalidInput.of("name", f"name the skill to call, not {FORWARDING_SKILL} itself")
         return held["name"], held.get("input", {})
 
-    def _resolve(self, principal: Principal, name: str, snapshot: Snapshot) -> Entry | None:
+    def resolve(self, principal: Principal, name: str, snapshot: Snapshot) -> Entry | None:
         entry = snapshot.entry or self.catalog.caller_skill(principal, name)
         if entry and snapshot.cached and not entry.skill.harmless:  # a caller's own skill, which `_admit` cannot see
             raise Superseded("This skill is judged only on what holds now.")
@@ -204,23 +153,47 @@ class Pipeline:
             return replace(entry, missing_secrets=self.secrets.missing(entry.missing_secrets))
         return entry
 
-    def _validate(self, principal: Principal, skill: Skill, given: object) -> dict[str, Any]:
-        return self._kind(skill).validate(skill, given, principal.deployment.settings.timezone)
+    def validate(self, principal: Principal, skill: Skill, given: object) -> dict[str, Any]:
+        return self.kind(skill).validate(skill, given, principal.deployment.settings.timezone)
 
-    def _judge(self, call: Call) -> Call:
-        call = self._kind(call.skill).review(call)
-        return replace(call, hold=call.hold or gate.hold(call.principal, call.skill))
+    def _judge(self, call: Call, *, afresh: bool) -> Call:
+        """Asks the project's rules, or without any the score. A hold that the call's kind put on it stands."""
+        if not call.principal.deployment.settings.rules:
+            return replace(call, hold=call.hold or gate.hold(call.principal, call.skill))
+        ruling, spends = self.judge.judge(call.principal, call.skill, call.input, call.hold, afresh=afresh)
+        return replace(call.ruled(ruling), spends=spends)
 
-    def _ask(self, call: Call, hold: gate.Hold, now: datetime) -> Run:
-        """Makes the run that waits, or one that has failed if nobody could ever decide it."""
-        run, deciders = call.ask(hold, self._kind(call.skill).describe(call), now), hold.deciders
+    def _record(self, call: Call, idempotency: Idempotency | None, now: datetime) -> tuple[Call, Run, bool]:
+        """Records the call's run, or finds the one that it repeats. If others spent first, it is judged again."""
+        for _ in range(_SPENDING_ATTEMPTS):
+            if call.refusal and call.judgement:
+                if idempotency and (first := self.ledger.replay(call.principal.caller, idempotency, now)):
+                    return call, first, False
+                self.judge.audit(call.principal, call.skill.name, call.recorded_input, call.judgement, call.refusal)
+                raise call.refusal
+            new = self._ask(call, call.hold, now) if call.hold else call.start(now)
+            ruled = call.judgement and not call.hold
+            also = self.judge.recording(call.principal, call.skill.name, call.spends) if ruled else ()
+            with suppress(Superseded):
+                run = self.ledger.open(new, idempotency, call.proposal, also)
+                if run.id == new.id or not self._end_if_orphaned(run, call, idempotency):
+                    return call, run, run.id == new.id
+            call = self._judge(call, afresh=True)
+        raise Throttled("Too many calls are spending the same budget at once. Try again.")
+
+    def _ask(self, call: Call, hold: Hold, now: datetime) -> Run:
+        """Makes the run that waits, or one that has failed if there are too few people to decide it."""
+        run = call.ask(hold, self.kind(call.skill).describe(call), now)
         oidc = call.principal.deployment.settings.oidc  # who is in a group is known only when they sign in
-        unlisted = not deciders.countable or (oidc and oidc.gives_any(deciders.roles))
-        if unlisted or self.directory.anyone(deciders.people, deciders.roles, deciders.excluded):
-            return run
-        besides = f", other than {deciders.excluded}" if deciders.excluded else ""
-        error = f"{hold.reason} It would be decided by {deciders}{besides}, but there is no such person."
-        return replace(run.withdraw(Outcome.of(failure("no_approver", error)), now), approval=None)
+        for need in hold.all_needs:
+            deciders = need.deciders
+            unlisted = not deciders.countable or (oidc and oidc.gives_any(deciders.roles))
+            if not (unlisted or self.directory.has(need.quorum, deciders.people, deciders.roles, deciders.excluded)):
+                besides = f", other than {deciders.excluded}" if deciders.excluded else ""
+                lack = "there is no such person" if need.quorum == 1 else f"there are not {need.quorum} such people"
+                error = f"{hold.reason} It would be decided by {deciders}{besides}, but {lack}."
+                return replace(run.withdraw(Outcome.of(failure("no_approver", error)), now), approval=None)
+        return run
 
     def _await_decision(self, run: Run) -> None:
         about = {"run_id": run.id, "skill": run.skill, "url": self.links.approval(run)}
@@ -229,7 +202,9 @@ class Pipeline:
 
     def _fail_unstarted(self, run: Run, refusal: SkillyardError, idempotency: Idempotency | None) -> None:
         """Ends a run that never began, and frees its key, so that the same request may be sent again."""
-        ended = run.finish(Outcome.of(failure(refusal.code, refusal.message)), self.clock.now())
+        ended = run.finish(
+            Outcome(Status.FAILED, failure(refusal.code, refusal.message), started=False), self.clock.now()
+        )
         self.ledger.save(run, ended, freeing=idempotency)
 
     def _end_if_orphaned(self, run: Run, call: Call, idempotency: Idempotency | None) -> bool:
@@ -246,26 +221,25 @@ class Pipeline:
             self.lifecycle.save(run, run.withdraw(outcome, self.clock.now()), freeing=idempotency)
         return True
 
-    def _rejoin(self, run: Run, asked_at: datetime) -> Run:
+    def _first_run(self, principal: Principal, idempotency: Idempotency, now: datetime) -> Run | None:
+        first = self.ledger.replay(principal.caller, idempotency, now)
+        return self._rejoin(principal, first, now) if first else None
+
+    def _rejoin(self, principal: Principal, run: Run, asked_at: datetime) -> Run:
         """Answers a repeated call with its first run."""
         if run.status is Status.PENDING_APPROVAL:
-            return self.lifecycle.refresh(run)
-        spent = (self.clock.now() - asked_at).total_seconds()
-        return self.lifecycle.wait(run, limits.WAIT_SECONDS - spent)
+            run = self.lifecycle.refresh(run)
+        else:
+            run = self.lifecycle.wait(run, limits.WAIT_SECONDS - (self.clock.now() - asked_at).total_seconds())
+        self.note_given(principal, run)
+        return run
 
-    def _kind(self, skill: Skill) -> SkillKind:
+    def note_given(self, principal: Principal, run: Run) -> None:
+        if principal.deployment.settings.rules and run.has_output:
+            self.judge.note_given(principal, [run.skill])
+
+    def kind(self, skill: Skill) -> SkillKind:
         return next(kind for kind in self.kinds if kind.name == skill.served_by)
-
-
-@contextmanager
-def _stale_if_refused(opening: str = "") -> Iterator[None]:
-    """Turns a refusal into `Stale`. An outage says nothing about the call, and passes."""
-    try:
-        yield
-    except Unavailable:
-        raise
-    except SkillyardError as refusal:
-        raise Stale(opening + refusal.message) from None
 
 
 def _target(name: str, given: object) -> str:

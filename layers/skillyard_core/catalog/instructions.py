@@ -6,8 +6,9 @@ from typing import Any
 
 from skillyard_core.aws.clients import Bucket
 from skillyard_core.catalog.service import Catalog, SkillSource
-from skillyard_core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from skillyard_core.errors import Conflict, InvalidInput, NotFound
 from skillyard_core.gate import model as gate
+from skillyard_core.gate.judge import Judge
 from skillyard_core.identity.model import Principal
 from skillyard_core.skills.model import Kind, Skill
 from skillyard_core.spelling import shorten
@@ -16,10 +17,11 @@ LIST_CHARACTERS = 16_000
 
 
 class Instructions:
-    def __init__(self, catalog: Catalog, bucket: Bucket, sources: Sequence[SkillSource]) -> None:
+    def __init__(self, catalog: Catalog, bucket: Bucket, sources: Sequence[SkillSource], judge: Judge) -> None:
         self._catalog = catalog
         self._bucket = bucket
         self._sources = sources
+        self._judge = judge
 
     def prompt(self, principal: Principal) -> str:
         """What belongs in the model's system prompt. Empty if there is nothing to say."""
@@ -28,9 +30,9 @@ class Instructions:
 
     def listed(self, principal: Principal) -> list[Skill]:
         """The on-demand skills with their `content`, for a client that loads them itself."""
-        pinned = [skill for skill in self._catalog.whole(self._pinned(principal)) if not gate.hold(principal, skill)]
+        pinned = self._catalog.whole(self._pinned(principal))
         own = (skill for source in self._sources for skill in source.on_demand(principal))
-        by_name = {skill.name: skill for skill in (*own, *pinned)}
+        by_name = {skill.name: skill for skill in (*own, *pinned) if self._judge.may_read(principal, skill)}
         return [by_name[name] for name in sorted(by_name)]
 
     def load(self, principal: Principal, name: str | None, file: str | None) -> dict[str, Any]:
@@ -52,8 +54,7 @@ class Instructions:
         skill = gate.authorise(principal, name, self._catalog.get(principal, name))
         if skill.kind is not Kind.INSTRUCTIONS:
             raise Conflict(f"`{name}` has no instructions to load. Call it instead.", code="not_instructions")
-        if gate.hold(principal, skill):
-            raise Forbidden(f"`{name}` needs approval. Call it, and its result is its text.", code="needs_approval")
+        self._judge.admit_reading(principal, skill)
         return skill
 
     def file(self, skill: Skill, path: str) -> bytes:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal
 
 from skillyard_core.errors import Unavailable
 
-Role = Literal["admin", "approver", "ceo"]
-ROLES: tuple[Role, ...] = get_args(Role)
+Role = str
+ROLES: tuple[Role, ...] = ("admin", "approver", "ceo")  # every project has these
 
 DEFAULT_STAGE = "default"
 COGNITO = "cognito"  # as the issuer: a user pool that the deployment creates
@@ -133,6 +134,12 @@ class Settings:
     oidc: OidcSettings | None = None
     mcp_origins: tuple[str, ...] = CONNECTOR_ORIGINS  # from which MCP requests may come, beside our own
     custom_skills: TaughtSettings = field(default_factory=TaughtSettings)
+    roles: tuple[Role, ...] = ()  # the project's own
+    rules: str = ""  # its rules and limits, as `gate.rules.rule_book` reads them
+
+    @property
+    def all_roles(self) -> tuple[Role, ...]:
+        return (*ROLES, *self.roles)
 
     @property
     def platform_secrets(self) -> frozenset[str]:
@@ -153,6 +160,7 @@ class Deployment:
     published: Published
     score: int | None = None  # set through the API, for every agent
     agent_scores: dict[str, int] = field(default_factory=dict)
+    limits_lowered_at: datetime | None = None  # until their periods end, counters may be fuller than their shares
     stored_secrets: frozenset[str] = frozenset()  # known to be in the vault, so that no call need ask it
     revision: int = 1
 

@@ -1,12 +1,21 @@
-"""The gate's rules: `authorise` says who may call a skill, and `hold` when a person must agree first."""
+"""The gate: `authorise` says who may call a skill, and `hold` when its score or settings ask for a person.
 
+A project's own rules and limits are in `rules`.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Literal
 
-from skillyard_core.deployment.model import ROLES, Agent, Deployment, Role
-from skillyard_core.errors import Conflict, Forbidden, NotFound
+from skillyard_core.deployment.model import Agent, Deployment, Role, Settings
+from skillyard_core.errors import Conflict, DeniedByRule, Forbidden, LimitReached, NotFound
 from skillyard_core.identity.model import Principal
 from skillyard_core.skills.model import CallerSkill, Entry, Skill, State
+
+Verdict = Literal["allow", "ask", "deny"]
+
+OWN_NEED = ""  # in place of a rule's name: the score, `approval: always` or the skill's kind asks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +38,13 @@ class Deciders:
         person = principal.decider()
         if person.id == self.excluded:
             return "This was asked for you, so someone else has to decide it."
-        if person.id in self.people or set(principal.roles) & set(self.roles):
-            return None
-        if self.space and self.space in (principal.space, *person.spaces):
+        if self.include(person.id, principal.roles, (principal.space, *person.spaces)):
             return None
         return f"This is decided by {self}."
+
+    def include(self, person: str, roles: Collection[Role], spaces: Collection[str | None] = ()) -> bool:
+        named = person in self.people or not set(roles).isdisjoint(self.roles)
+        return person != self.excluded and (named or (self.space is not None and self.space in spaces))
 
     def __str__(self) -> str:
         members = [f"a member of {self.space}"] if self.space else []
@@ -42,11 +53,56 @@ class Deciders:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Need:
+    """One thing that a call waits for: that many different people from among its deciders."""
+
+    rule: str = OWN_NEED
+    deciders: Deciders
+    quorum: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hold:
     """Why a call needs a person, and who that may be."""
 
     reason: str
-    deciders: Deciders
+    deciders: Deciders  # of its first need
+    needs: tuple[Need, ...] = ()  # none where no rule asks, and one of the deciders is enough
+    editable: tuple[str, ...] = ()  # the inputs that an approver may correct
+
+    @property
+    def all_needs(self) -> tuple[Need, ...]:
+        return self.needs or (Need(deciders=self.deciders),)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the project's rules said of a call."""
+
+    verdict: Verdict
+    rules: tuple[str, ...] = ()  # those that gave the verdict
+    reasons: tuple[str, ...] = ()
+    version: str = ""  # of the rules
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A judgement, with the hold or the refusal that follows from it."""
+
+    judgement: Judgement
+    hold: Hold | None = None
+    refusal: DeniedByRule | LimitReached | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spend:
+    """What a run takes from one counter of a limit."""
+
+    partition: str
+    counter: str
+    units: int
+    capacity: int
+    expires_at: int
 
 
 def pins(agent: Agent, name: str) -> bool:
@@ -115,14 +171,20 @@ def hold(principal: Principal, skill: Skill) -> Hold | None:
         reason = f"This skill needs an autonomy score of {skill.min_score}, and {agent.name} has {score}."
     else:
         return None
-    second_person = principal.deployment.settings.approvals.second_person
-    return Hold(reason=reason, deciders=deciders_of(skill, principal.person_id if second_person else None))
+    deciders = deciders_of(skill, principal.deployment.settings, principal.person_id)
+    return Hold(reason=reason, deciders=deciders, editable=skill.rules.editable)
 
 
-def deciders_of(skill: Skill, excluded: str | None) -> Deciders:
-    named = skill.rules.approvers or (("ceo",) if skill.elevated else ("approver", "ceo"))
+def by_score(hold: Hold | None) -> Judgement:
+    """The judgement of a project that has no rules."""
+    return Judgement("ask", reasons=(hold.reason,)) if hold else Judgement("allow")
+
+
+def deciders_of(skill: Skill, settings: Settings, asked_for: str | None, named: Sequence[str] = ()) -> Deciders:
+    """Reads a list of approvers, by default the skill's. `asked_for` is the person for whom the call is made."""
+    named = named or skill.rules.approvers or (("ceo",) if skill.elevated else ("approver", "ceo"))
     return Deciders(
-        people=tuple(name for name in named if name not in ROLES),
-        roles=tuple(role for role in ROLES if role in named),
-        excluded=excluded,
+        people=tuple(name for name in named if name not in settings.all_roles),
+        roles=tuple(role for role in settings.all_roles if role in named),
+        excluded=asked_for if settings.approvals.second_person else None,
     )

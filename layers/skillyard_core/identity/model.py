@@ -73,6 +73,11 @@ def require_person_id(text: str) -> None:
         raise InvalidInput.of("id", "use up to 64 letters, digits and _.@-, and not the name of a role")
 
 
+def folded_address(address: str) -> str:
+    """A mail address in lower case. Only ASCII is folded: in Unicode the Kelvin sign becomes a k."""
+    return address.encode().lower().decode()
+
+
 def newcomer(reference: str) -> Person:
     """Makes the person whom a delegate names for the first time."""
     if is_person_id(reference):
@@ -96,7 +101,7 @@ class Attestation:
         if agent:
             require_admitted(agent, self.groups)
         held = settings.roles_of(self.groups).union(person.active_roles)
-        return tuple(role for role in ROLES if role in held)
+        return (*(role for role in ROLES if role in held), *sorted(held.difference(ROLES)))
 
 
 def admits(agent: Agent, groups: Collection[str]) -> bool:

@@ -116,11 +116,16 @@ class Directory:
             with suppress(Superseded):  # every other change clears the mark too
                 self.save_person(person, replace(person, named_only=False).succeeding(person), event)
 
-    def anyone(self, people: Iterable[str], roles: Iterable[str], besides: str | None) -> bool:
-        """Whether one of these people is enabled, or somebody holds one of these roles."""
+    def has(self, count: int, people: Iterable[str], roles: Iterable[str], besides: str | None) -> bool:
+        """Whether that many different people are among these and enabled, or hold one of these roles."""
         named = self._tables.get_many(map(self.person_records.address, people)).values()
         enabled = (item["sk"] for item in named if not self.person_records.read(item).disabled)
-        return any(id != besides for id in chain(enabled, *map(self._holders, roles)))
+        found: set[str] = set()
+        for id in chain(enabled, *(self._holders(role, count + 1) for role in roles)):
+            found.add(id)
+            if len(found - {besides}) >= count:
+                return True
+        return False
 
     def key(self, id: str) -> Key | None:
         return self.key_records.get(id)
@@ -181,8 +186,8 @@ class Directory:
         roles = (self._role_address(role, person.id) for role in person.active_roles)
         return {*roles, *map(self.identity_address, person.identities)}
 
-    def _holders(self, role: str) -> Iterator[str]:
-        return (item["sk"] for item in self._tables.query(self._tables.catalog, f"ROLE#{role}", page_size=2))
+    def _holders(self, role: str, page_size: int = 2) -> Iterator[str]:
+        return (item["sk"] for item in self._tables.query(self._tables.catalog, f"ROLE#{role}", page_size=page_size))
 
     def _another_admin(self, leaving: str) -> list[Write]:
         """Makes the transaction check that another admin remains, so that two cannot remove each other."""

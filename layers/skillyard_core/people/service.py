@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from skillyard_core import limits
 from skillyard_core.audit.model import Actor, Event
 from skillyard_core.clock import Clock, retry_on_conflict
-from skillyard_core.deployment.model import ROLES
+from skillyard_core.deployment.model import ROLES, Settings
 from skillyard_core.errors import InvalidInput, NotFound
 from skillyard_core.identity.model import OWNER, Grant, Key, Person, Principal, new_key, require_person_id
 from skillyard_core.identity.store import Directory
@@ -16,6 +16,7 @@ from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Outcome, Status
 from skillyard_core.runs.store import Ledger
+from skillyard_core.spelling import quoted, suggestion
 
 # Gives, for a person's id, a step for each place that holds skills of their own.
 Erasures = Callable[[Principal, str], Sequence[Callable[[], None]]]
@@ -42,6 +43,7 @@ class People:
     def put(self, principal: Principal, person: Person) -> Person:
         principal.require_admin()
         require_person_id(person.id)
+        self._require_known_roles(principal.deployment.settings, person)
         if len(to_json(person)) > limits.PERSON_BYTES:
             raise InvalidInput.of("attributes", f"a person takes at most {limits.PERSON_BYTES:,} bytes as JSON")
         if self._directory.person(person.id) is None and self._directory.was_deleted(person.id):
@@ -66,7 +68,21 @@ class People:
     def restore_owner(self) -> Person:
         """Sees to it that `owner` exists, is enabled and has every role. It is for someone with AWS credentials."""
         first = Person(id=OWNER, name="Owner")
-        return self._save(Actor(), OWNER, lambda before: replace(before or first, roles=ROLES, disabled=False))
+        return self._save(
+            Actor(),
+            OWNER,
+            lambda before: replace(
+                before or first, roles=tuple(dict.fromkeys((*ROLES, *(before or first).roles))), disabled=False
+            ),
+        )
+
+    def _require_known_roles(self, settings: Settings, person: Person) -> None:
+        """Someone may keep a role that the settings no longer list, and an id that they have made a role since."""
+        if person.id in settings.roles or not set(person.roles) <= set(settings.all_roles):
+            before = self._directory.person(person.id)
+            if before is None and person.id in settings.roles:
+                raise InvalidInput.of("id", "is the name of a role; choose another")
+            _require_roles(person.roles, (*settings.all_roles, *(before.roles if before else ())))
 
     def _erase_skills(self, principal: Principal, person: Person) -> None:
         """Erases their skills. It comes first, so that a deletion which fails here can be repeated."""
@@ -118,6 +134,7 @@ class Keys:
     def issue(self, principal: Principal, grant: Grant) -> tuple[Key, str]:
         principal.require_admin()
         grant.check(self._clock.now())
+        _require_roles(grant.roles, principal.deployment.settings.all_roles)
         agents = principal.deployment.published.agents
         if grant.agent and grant.agent not in agents:
             raise InvalidInput.of("agent", f"is not one of {', '.join(agents)}")
@@ -155,3 +172,9 @@ class Keys:
         key, token = new_key(grant, person, now)
         self._directory.save_key(key, Event.of(actor, "key.issued", key.id, now, **asdict(grant)))
         return key, token
+
+
+def _require_roles(roles: Sequence[str], known: Sequence[str]) -> None:
+    for index, role in enumerate(roles):
+        if role not in known:
+            raise InvalidInput.of(f"roles[{index}]", f"{quoted(role)} is not a role; {suggestion(role, known)}")

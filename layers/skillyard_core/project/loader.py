@@ -11,10 +11,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from skillyard_core.deployment.format import AgentFile, read_agent
-from skillyard_core.deployment.model import DEFAULT_AGENT, DEFAULT_STAGE, Agent
+from skillyard_core.deployment.model import DEFAULT_AGENT, DEFAULT_STAGE, Agent, Settings
 from skillyard_core.files.layout import SKILL_FOLDERS, survey
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings
+from skillyard_core.gate.format import check_rule
 from skillyard_core.kinds.code.format import CodeReader
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.kinds.instructions.format import InstructionsReader
@@ -28,7 +29,7 @@ from skillyard_core.project.model import Project, Release
 from skillyard_core.project.policies import check_taught_settings, read_policies
 from skillyard_core.project.settings import Configuration, configure, stage_names
 from skillyard_core.skills.format import rules_for
-from skillyard_core.skills.model import RESERVED_NAMES, RESERVED_PREFIX
+from skillyard_core.skills.model import RESERVED_NAMES, RESERVED_PREFIX, Skill
 from skillyard_core.spelling import nearest, quoted
 
 # Of two that want one name, the earlier gets it.
@@ -101,6 +102,30 @@ def _check(
     for reader in readers:
         reader.check(_stage(configuration, agents))
     check_taught_settings(configuration, [*inventory.names, *inventory.prefixes])
+    _check_rules(configuration, inventory, agents)
+
+
+def _check_rules(configuration: Configuration, inventory: Inventory, agents: Sequence[Agent]) -> None:
+    if not configuration.rules:
+        return
+    settings, broken = configuration.settings, inventory.names - inventory.skills.keys()
+    tools = builtin_tools(settings)
+
+    def unlisted(pattern: str) -> bool:
+        taught = pattern.startswith(settings.custom_skills.tool("")) and pattern not in tools
+        return taught or _may_be_discovered(pattern, inventory.prefixes) or any(fnmatchcase(n, pattern) for n in broken)
+
+    skills, names = [*inventory.skills.values(), *tools.values()], [agent.name for agent in agents]
+    for written in configuration.rules:
+        check_rule(written, skills=skills, unlisted=unlisted, agents=names, roles=settings.all_roles)
+
+
+def builtin_tools(settings: Settings) -> dict[str, Skill]:
+    """The skills that every deployment has, by name."""
+    from skillyard_core.kinds.builtin.model import TOOLS
+    from skillyard_core.kinds.taught.tools import mounted
+
+    return {**TOOLS, **mounted(settings.custom_skills.tool(""))}
 
 
 def _agents(inventory: Inventory) -> tuple[Agent, ...]:
@@ -118,9 +143,14 @@ def _agents(inventory: Inventory) -> tuple[Agent, ...]:
 
 
 def _warn_unless_matched(node: Node, pattern: str, names: Collection[str], prefixes: Sequence[str]) -> None:
-    start, *glob = re.split(r"[*?\[]", pattern, maxsplit=1)
-    if any(start.startswith(prefix) or (glob and prefix.startswith(start)) for prefix in prefixes):
-        return  # only discovery knows a server's tools
+    if _may_be_discovered(pattern, prefixes):
+        return
     if pattern != "*" and pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
         match = nearest(pattern, sorted(names))
         node.warn(f"{quoted(pattern)} matches no skill; " + (f'did you mean "{match}"?' if match else "remove it"))
+
+
+def _may_be_discovered(pattern: str, prefixes: Sequence[str]) -> bool:
+    """Only discovery knows a server's tools."""
+    start, *glob = re.split(r"[*?\[]", pattern, maxsplit=1)
+    return any(start.startswith(prefix) or (bool(glob) and prefix.startswith(start)) for prefix in prefixes)

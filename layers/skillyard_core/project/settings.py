@@ -13,6 +13,7 @@ from skillyard_core import limits
 from skillyard_core.deployment.model import DEFAULT_STAGE, ApprovalSettings, Settings
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
+from skillyard_core.gate.format import Written, book_of, read_roles, read_rules
 from skillyard_core.kinds.taught.format import read_taught_settings
 from skillyard_core.notifications.format import read_channels
 from skillyard_core.project.model import Target
@@ -35,6 +36,7 @@ class Configuration:
     settings: Settings
     target: Target
     rule_entries: tuple[RuleEntry, ...]
+    rules: tuple[Written, ...]
     permissions: dict[str, tuple[Statement, ...]]
     node: Node  # with the stage's overrides laid over it
 
@@ -56,8 +58,13 @@ def configure(document: Node, stage: str) -> Configuration:
     overrides.only(_KEYS)
     node = _overlaid(document, overrides) if isinstance(overrides.value, dict) else document
     channels = node["notifications"].entries()
+    rules = tuple(read_rules(node))
+    settings = Settings(stage=stage, rules=book_of(rules, node), **_read(node, _SETTINGS))
+    if isinstance(node["oidc"]["roles"].value, dict):
+        node["oidc"]["roles"].only(settings.all_roles)
     return Configuration(
-        settings=Settings(stage=stage, **_read(node, _SETTINGS)),
+        settings=settings,
+        rules=rules,
         target=Target(**_read(node, _TARGET)),
         rule_entries=read_rule_entries(node["skills"], channels),
         permissions=read_permissions(node["permissions"]),
@@ -119,6 +126,7 @@ _SETTINGS: _Readers = {
     "autonomy": lambda node: node.integer(0, 100),
     "retention_days": lambda node: node.integer(2, 36_500),  # an idempotency key needs its run for a day
     "approvals": _approvals,
+    "roles": read_roles,
     "notifications": read_channels,
     "oidc": read_oidc,
     "mcp_origins": read_origins,
@@ -131,4 +139,4 @@ _TARGET: _Readers = {
     "python": lambda node: node.choice(("3.11", "3.12", "3.13", "3.14")),
     "operations": read_operations,
 }
-_KEYS = (*_SETTINGS, *_TARGET, "skills", "permissions")
+_KEYS = (*_SETTINGS, *_TARGET, "skills", "rules", "limits", "permissions")

@@ -91,7 +91,7 @@ class Statistics:
     def names(self, runs: Iterable[Run]) -> dict[str, str]:
         """Gives the names of those who asked for runs and decided them, which whoever may see a run may know."""
         runs = list(runs)
-        decisions = [run.approval.decision for run in runs if run.approval and run.approval.decision]
+        decisions = [vote for run in runs if run.approval for vote in run.approval.all_votes]
         ids = {*(run.caller.person for run in runs), *(decision.by for decision in decisions)}
 
         def did_it_all(person: Person) -> bool:

@@ -32,10 +32,11 @@ def record(entry: Run | Event) -> Record:
 
 
 def _of_event(event: Event) -> Record:
+    agent, space = (event.details.get(key) if event.action.startswith("call.") else None for key in ("agent", "space"))
     return {
         "id": event.id,
         "at": time(event.at),
-        "actor": {"person": event.actor.person, "agent": None, "space": None, "key_id": event.actor.key_id},
+        "actor": {"person": event.actor.person, "agent": agent, "space": space, "key_id": event.actor.key_id},
         "action": event.action,
         "target": event.target,
         "details": event.details,
@@ -51,6 +52,16 @@ def _of_run(run: Run) -> Record:
         "started_at": maybe_time(run.started_at),
         "finished_at": maybe_time(run.finished_at),
     }
+    if run.judgement:
+        details |= {
+            "verdict": run.judgement.verdict,
+            "rules": run.judgement.rules,
+            "rules_version": run.judgement.version,
+        }
+    if run.requested_input is not None:
+        details["requested_input"] = run.requested_input
+    if run.approval and run.approval.votes:
+        details["voters"] = [vote.by for vote in run.approval.votes]
     if decision:
         details |= {
             "decision": decision.verdict,

@@ -9,6 +9,7 @@ from typing import cast
 from skillyard import _wire
 from skillyard._bounds import bound
 from skillyard_core import limits
+from skillyard_core.audit.model import Event
 from skillyard_core.clock import Clock, retry_on_conflict
 from skillyard_core.errors import NotFound, SkillyardError, Superseded, Unavailable
 from skillyard_core.runs.model import AT_REST, Idempotency, Outcome, Run, Status, success
@@ -66,8 +67,8 @@ class Lifecycle:
             raise no_such_run()
         return run
 
-    def save(self, before: Run, after: Run, *, freeing: Idempotency | None = None) -> Run:
-        saved = self._ledger.save(before, after, freeing=freeing)
+    def save(self, before: Run, after: Run, event: Event | None = None, *, freeing: Idempotency | None = None) -> Run:
+        saved = self._ledger.save(before, after, event=event, freeing=freeing)
         if saved.finished:
             about = {"run_id": saved.id, "skill": saved.skill, "status": saved.status.value}
             log.info("run finished", extra=about | _METRICS.get(saved.status, {}))

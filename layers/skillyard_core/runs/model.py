@@ -9,13 +9,13 @@ from typing import Any, Literal
 from skillyard.policies import Change
 from skillyard_core import limits
 from skillyard_core.deployment.model import Role
-from skillyard_core.errors import Conflict, Malformed
-from skillyard_core.gate.model import Deciders, Hold
+from skillyard_core.errors import Conflict, Malformed, SkillyardError
+from skillyard_core.gate.model import OWN_NEED, Deciders, Hold, Judgement, Need, Ruling, Spend
 from skillyard_core.identity.model import Caller, Credential, Person, Principal
 from skillyard_core.ids import new_id
 from skillyard_core.skills.model import Kind, RiskLevel, Skill
 
-Verdict = Literal["approve", "deny"]
+Choice = Literal["approve", "deny"]
 REASON_LENGTH = 2_000
 
 
@@ -29,7 +29,9 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    verdict: Verdict
+    """One person's vote. The one that completes or denies an approval is also its `decision`."""
+
+    verdict: Choice
     by: str
     key_id: str
     at: datetime
@@ -38,6 +40,8 @@ class Decision:
     roles: tuple[Role, ...] = ()
     attested_roles: tuple[Role, ...] = ()  # those that came from a sign-in's groups, not from the directory
     space: str | None = None
+    tenure: str | None = None
+    counts_for: tuple[str, ...] = (OWN_NEED,)  # the needs that it helps to meet, as they were last counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +55,10 @@ class Approval:
     expires_at: datetime
     notify: tuple[str, ...] | None = None
     change: Change | None = None  # to taught skills: what it binds to, without any text
+    needs: tuple[Need, ...] = ()  # none where no rule asks, and one of the deciders is enough
+    votes: tuple[Decision, ...] = ()  # kept only with `needs`
+    editable: tuple[str, ...] = ()
+    corrections: int = 0  # how often an approver has changed the input
     decision: Decision | None = None
     attempt: int = 1  # counts the workflows started for it
     waiter: str | None = field(default=None, repr=False)  # wakes the workflow; never leaves the server
@@ -63,6 +71,26 @@ class Approval:
     @property
     def withholds_text(self) -> bool:
         return self.change is not None and self.change.action == "create"
+
+    @property
+    def all_needs(self) -> tuple[Need, ...]:
+        return self.needs or (Need(deciders=self.deciders),)
+
+    @property
+    def all_votes(self) -> tuple[Decision, ...]:
+        return self.votes or ((self.decision,) if self.decision else ())
+
+    @property
+    def open_needs(self) -> tuple[Need, ...]:
+        return tuple(need for need in self.all_needs if self.missing(need))
+
+    def missing(self, need: Need) -> int:
+        """How many more people must approve."""
+        given = {vote.by for vote in self.all_votes if vote.verdict == "approve" and need.rule in vote.counts_for}
+        return max(need.quorum - len(given), 0)
+
+    def has_voted(self, person: str | None) -> bool:
+        return any(vote.by == person and vote.counts_for for vote in self.all_votes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +156,7 @@ class Outcome:
     status: Status
     result: Result
     withheld: bool = False  # the caller gets the result, and the run keeps no copy
+    started: bool = True  # False if the skill is known not to have begun
 
     @classmethod
     def of(cls, result: Result) -> "Outcome":
@@ -136,7 +165,7 @@ class Outcome:
     @classmethod
     def ended(cls, status: Status, error: str) -> "Outcome":
         """An end that the platform gave the run, not the skill."""
-        return cls(status, failure(status.value, error))
+        return cls(status, failure(status.value, error), started=status is not Status.STALE)
 
     @classmethod
     def lost(cls, why: str) -> "Outcome":
@@ -194,11 +223,19 @@ class Run:
     question: Question | None = None
     answers: int = 0  # how often its caller has answered an upstream
     result: Result | None = None
+    requested_input: dict[str, Any] | None = None  # what the caller sent, if an approver has corrected it
+    judgement: Judgement | None = None  # in a project with rules
+    spent: tuple[Spend, ...] = ()
     revision: int = 1
 
     @property
     def finished(self) -> bool:
         return self.status not in (*AT_REST, Status.RUNNING)
+
+    @property
+    def has_output(self) -> bool:
+        """Whether it holds anything that the skill wrote, be it a result, an error or a question."""
+        return self.status in (Status.SUCCEEDED, Status.FAILED, Status.INPUT_REQUIRED) and self.started_at is not None
 
     @property
     def request_state(self) -> str | None:
@@ -226,17 +263,48 @@ class Run:
         asked = self.caller.person == person.id and not self.caller.acts_for(person)
         return asked or (person.id_reused and not person.existed_at(self.created_at))
 
-    def decide(self, decision: Decision) -> "Run":
-        approval = self.approval
-        if approval is None or self.status is not Status.PENDING_APPROVAL:
-            raise Conflict(f"This no longer waits for a decision: it is {self.shown_status}.", code="already_decided")
-        if decision.at >= approval.expires_at:
-            raise Conflict("The time to decide this has passed.", code="already_decided")
-        decided = replace(self, status=Status.APPROVED, approval=replace(approval, decision=decision))
-        if decision.verdict == "approve":
+    def decide(self, vote: Decision) -> "Run":
+        """Counts a vote. One denial ends the run, and it is approved once every need is met."""
+        approval = self.require_waiting(vote.at)
+        if approval.needs:
+            if vote.verdict == "approve" and approval.has_voted(vote.by) and approval.open_needs:
+                raise Conflict("You have approved this already. It waits for somebody else.", code="already_voted")
+            approval = replace(approval, votes=(*(each for each in approval.votes if each.by != vote.by), vote))
+            if vote.verdict == "approve" and approval.open_needs:
+                return replace(self, approval=approval)
+        decided = replace(self, status=Status.APPROVED, approval=replace(approval, decision=vote))
+        if vote.verdict == "approve":
             return decided
-        reason = f": {decision.reason}" if decision.reason else "."
-        return decided._end(Outcome.ended(Status.DENIED, f"Denied by {decision.by}{reason}"), decision.at)
+        reason = f": {vote.reason}" if vote.reason else "."
+        return decided._end(Outcome.ended(Status.DENIED, f"Denied by {vote.by}{reason}"), vote.at)
+
+    def correct(self, call: "Call", needs: tuple[Need, ...], now: datetime) -> "Run":
+        """Replaces the input by that of a call which was judged anew. Earlier votes lapse."""
+        approval = self.require_waiting(now)
+        approval = replace(
+            approval,
+            reason=call.hold.reason if call.hold else approval.reason,
+            deciders=needs[0].deciders,
+            needs=needs,
+            votes=(),
+            editable=call.hold.editable if call.hold else approval.editable,
+            corrections=approval.corrections + 1,
+        )
+        requested = self.input if self.requested_input is None else self.requested_input
+        return replace(
+            self,
+            input=call.input,
+            requested_input=requested,
+            judgement=call.judgement if self.judgement else None,
+            approval=approval,
+        )
+
+    def require_waiting(self, now: datetime) -> Approval:
+        if self.approval is None or self.status is not Status.PENDING_APPROVAL:
+            raise Conflict(f"This no longer waits for a decision: it is {self.shown_status}.", code="already_decided")
+        if now >= self.approval.expires_at:
+            raise Conflict("The time to decide this has passed.", code="already_decided")
+        return self.approval
 
     def withdraw(self, outcome: Outcome, now: datetime) -> "Run":
         """End a run that is not executing."""
@@ -307,7 +375,8 @@ class Run:
         return self._end(Outcome.of(failure("input_required", error)), now)
 
     def _end(self, outcome: Outcome, now: datetime) -> "Run":
-        return replace(self, status=outcome.status, result=outcome.result, question=None, finished_at=now)
+        spent = self.spent if outcome.started or self.answers or self.question else ()  # the ledger gives it back
+        return replace(self, status=outcome.status, result=outcome.result, question=None, finished_at=now, spent=spent)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -322,15 +391,25 @@ class Proposal:
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """A request that has passed the gate, with its input as the skill will get it."""
+    """A request that has been judged, with its input as the skill will get it."""
 
     principal: Principal
     skill: Skill
     input: dict[str, Any]
     hold: Hold | None = None
     dialogue: Dialogue | None = None
+    judgement: Judgement | None = None
+    refusal: SkillyardError | None = None  # of a rule or a limit. Such a call never becomes a run
+    spends: tuple[Spend, ...] = ()
     proposal: Proposal | None = None
     prepared: Any = None  # what its kind worked out when the call was judged, and needs to execute it
+
+    @property
+    def recorded_input(self) -> dict[str, Any]:
+        return self.proposal.recorded_input if self.proposal else self.input
+
+    def ruled(self, ruling: Ruling) -> "Call":
+        return replace(self, judgement=ruling.judgement, hold=ruling.hold, refusal=ruling.refusal)
 
     def start(self, now: datetime) -> Run:
         """Makes a run that is claimed from its birth, and so needs no second write before it executes."""
@@ -345,10 +424,12 @@ class Call:
             caller=self.principal.caller,
             key_id=key.id,
             delegated=key.grant.delegate,
-            input=self.proposal.recorded_input if self.proposal else self.input,
+            input=self.recorded_input,
             status=Status.RUNNING,
             created_at=now,
             started_at=now,
+            judgement=self.judgement,
+            spent=self.spends,
         )
 
     def ask(self, hold: Hold, description: str, now: datetime) -> Run:
@@ -357,6 +438,8 @@ class Call:
         approval = Approval(
             reason=hold.reason,
             deciders=hold.deciders,
+            needs=hold.needs,
+            editable=() if self.proposal else hold.editable,
             description=description,
             risk=self.skill.risk,
             expires_at=now + timedelta(seconds=seconds),

@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import logging
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
@@ -13,11 +13,13 @@ from pydantic_core import from_json, to_json
 
 from skillyard_core import limits
 from skillyard_core.audit.model import Event
+from skillyard_core.audit.store import recording
 from skillyard_core.aws.clients import Bucket
 from skillyard_core.aws.names import APPROVAL_INDEX, LATE_FOLDER, OPEN_INDEX, OWNER_INDEX, RUNS_FOLDER, TTL_ATTRIBUTE
 from skillyard_core.aws.tables import (
     ABSENT,
     LOG,
+    QUORUM_FORMAT,
     SHARDS,
     Address,
     Expression,
@@ -34,7 +36,8 @@ from skillyard_core.aws.tables import (
     shard_of,
     update,
 )
-from skillyard_core.errors import Conflict, Malformed, Throttled, Unavailable
+from skillyard_core.errors import Conflict, Malformed, Superseded, Throttled, Unavailable
+from skillyard_core.gate.store import giving_back
 from skillyard_core.identity.model import Caller, Person
 from skillyard_core.ids import digest_of, position_of
 from skillyard_core.runs.model import Idempotency, Outcome, Proposal, Run, Status
@@ -51,6 +54,7 @@ _OUTLASTS_ANY_APPROVAL = timedelta(seconds=limits.MAX_APPROVAL_SECONDS, days=1)
 
 log = logging.getLogger("skillyard.ledger")
 
+_PARTS = ("input", "requested_input", "result")
 _PAGE = 25
 _UPLOAD_GRACE_SECONDS = 300
 
@@ -65,17 +69,23 @@ class RunItems:
     def writing(self, before: Run | None, run: Run) -> Write:
         address = self._tables.log_address(run.id)
         item: dict[str, Value] = {
-            "run": encode(replace(run, input={}, result=None), compact=True),
+            "run": encode(replace(run, input={}, result=None, requested_input=None), compact=True),
             "revision": run.revision,
+            **({"format": QUORUM_FORMAT} if run.approval and run.approval.needs and not run.finished else {}),
             **self._tables.expiry(run.finished_at),
             **{index: f"{partition}#{shard_of(address.sk)}" for index, partition in _partitions(run).items()},
             **self._part(run, "input", run.input, stored=before is not None and before.input == run.input),
+            **(
+                self._part(run, "requested_input", run.requested_input, stored=True)
+                if run.requested_input is not None
+                else {}
+            ),
             **(self._part(run, "result", run.result, stored=False) if run.result is not None else {}),
         }
         return put(address, item, at_revision(before.revision if before else None))
 
     def read(self, item: Item) -> Run:
-        parts = {name: from_json(text) for name in ("input", "result") if (text := self._text(item, name))}
+        parts = {name: from_json(text) for name in _PARTS if (text := self._text(item, name))}
         return replace(decode(Run, item["run"]), **parts)
 
     def _part(self, run: Run, name: str, value: object, *, stored: bool) -> dict[str, Value]:
@@ -114,7 +124,9 @@ class RunOpening:
         self._items = items
         self._load = load
 
-    def open(self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None) -> Run:
+    def open(
+        self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None, also: Sequence[Write] = ()
+    ) -> Run:
         """Records a run. It writes first and reads only when refused, so that the usual call costs one request."""
         own, ended = self._items.writing(None, run), None
         waits = run.status is Status.PENDING_APPROVAL
@@ -124,7 +136,7 @@ class RunOpening:
             key = [self._binding(run, run.id, idempotency)] if idempotency else []
             held = [self._pointing(run, proposal, ended), self._counting(run)] if waits else []
             try:
-                self._tables.commit(own, *key, *held, *kept)
+                self._tables.commit(own, *key, *held, *kept, *also)
                 return run
             except Refused as refused:
                 failed = refused.writes
@@ -133,6 +145,8 @@ class RunOpening:
             if idempotency and key[0] in failed:
                 if first := self.replay(run.caller, idempotency, run.created_at):
                     return first
+            elif not waits:
+                raise Superseded("Somebody else has spent of the same budget.")
             elif held[0] in failed:
                 ended, duplicate = self._duplicate(run, proposal)
                 if duplicate and self._bind(run, duplicate, idempotency):
@@ -245,9 +259,14 @@ class Ledger:
         self.items = RunItems(tables, bucket)
         self._opening = RunOpening(tables, self.items, self._load)
 
-    def open(self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None) -> Run:
-        """Records the run, or returns the earlier one that its key, or an identical pending call, already has."""
-        return self._opening.open(run, idempotency, proposal)
+    def open(
+        self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None, also: Sequence[Write] = ()
+    ) -> Run:
+        """Records the run, or returns the earlier one that its key, or an identical pending call, already has.
+
+        `also` is committed with it. Raises `Superseded` if a condition of those fails.
+        """
+        return self._opening.open(run, idempotency, proposal, also)
 
     def withheld(self, run: Run) -> dict[str, str]:
         """The text that came with a run and is no part of its record. It is deleted when the run ends."""
@@ -262,10 +281,12 @@ class Ledger:
         run = self.items.read(item) if item and "run" in item else None
         return run if run and run.id == id else None
 
-    def save(self, before: Run, after: Run, *, freeing: Idempotency | None = None) -> Run:
+    def save(self, before: Run, after: Run, *, freeing: Idempotency | None = None, event: Event | None = None) -> Run:
         """Replaces a run. Raises `Superseded` unless `before` is what is stored."""
         after = replace(after, revision=before.revision + 1)
         also = [self._opening.freeing(after.caller, freeing)] if freeing else []
+        also += [giving_back(self._tables, spend) for spend in before.spent if not after.spent]
+        also += recording(self._tables, event)
         self._tables.commit(self.items.writing(before, after), *also, *self._opening.closing(after))
         return after
 

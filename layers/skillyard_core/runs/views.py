@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from skillyard_core.runs.model import Approval, Run, Verdict
+from skillyard_core.gate.model import Hold, Judgement, Need, Verdict
+from skillyard_core.runs.model import Approval, Choice, Run
 from skillyard_core.skills.model import Kind, RiskLevel
 
 RunStatus = Literal[
@@ -37,6 +38,32 @@ class CallerView(TypedDict):
     space: str | None
 
 
+class NeedView(TypedDict):
+    """Its `rule` is null where the score, `approval: always` or the skill itself asks."""
+
+    rule: str | None
+    approvers: list[str]
+    quorum: int
+    missing: int
+
+
+class VoteView(TypedDict):
+    person: str
+    decision: Choice
+    at: str
+
+
+class VerdictView(TypedDict):
+    verdict: Verdict
+    rules: list[str]
+    reasons: list[str]
+    rules_version: str | None
+
+
+class DryRunView(VerdictView):
+    needs: list[NeedView]
+
+
 class ApprovalView(TypedDict):
     url: str
     expires_at: str
@@ -44,7 +71,11 @@ class ApprovalView(TypedDict):
     description: str
     risk: RiskLevel | int
     approvers: list[str]
-    decision: Verdict | None
+    needs: list[NeedView]
+    votes: list[VoteView]
+    editable: list[str]
+    corrections: int
+    decision: Choice | None
     decided_by: str | None
     decided_at: str | None
     reason: str | None
@@ -67,6 +98,8 @@ class RunView(TypedDict):
     input_required: QuestionView | None
     caller: CallerView
     input: dict[str, Any]
+    requested_input: dict[str, Any] | None
+    verdict: VerdictView | None
     created_at: str
     started_at: str | None
     finished_at: str | None
@@ -85,10 +118,31 @@ def run(run: Run, links: Links) -> RunView:
         "input_required": _question(run),
         "caller": {"agent": run.caller.agent, "person": run.caller.person, "space": run.caller.space},
         "input": run.input,
+        "requested_input": run.requested_input,
+        "verdict": verdict(run.judgement) if run.judgement else None,
         "created_at": time(run.created_at),
         "started_at": maybe_time(run.started_at),
         "finished_at": maybe_time(run.finished_at),
     }
+
+
+def verdict(judgement: Judgement) -> VerdictView:
+    return {
+        "verdict": judgement.verdict,
+        "rules": list(judgement.rules),
+        "reasons": list(judgement.reasons),
+        "rules_version": judgement.version or None,
+    }
+
+
+def dry_run(judgement: Judgement, hold: Hold | None) -> DryRunView:
+    needs = hold.all_needs if hold else ()
+    return {**verdict(judgement), "needs": [need(each, each.quorum) for each in needs]}
+
+
+def need(need: Need, missing: int) -> NeedView:
+    approvers = [*need.deciders.roles, *need.deciders.people]
+    return {"rule": need.rule or None, "approvers": approvers, "quorum": need.quorum, "missing": missing}
 
 
 def time(moment: datetime) -> str:
@@ -106,14 +160,22 @@ def _question(run: Run) -> QuestionView | None:
 
 
 def _approval(approval: Approval, url: str) -> ApprovalView:
-    decision = approval.decision
+    decision, needs = approval.decision, [need(each, approval.missing(each)) for each in approval.all_needs]
     return {
         "url": url,
         "expires_at": time(approval.expires_at),
         "why": approval.reason,
         "description": approval.description,
         "risk": approval.risk,
-        "approvers": [*approval.deciders.roles, *approval.deciders.people],
+        "approvers": list(dict.fromkeys(name for each in needs for name in each["approvers"])),
+        "needs": needs,
+        "votes": [
+            {"person": vote.by, "decision": vote.verdict, "at": time(vote.at)}
+            for vote in approval.all_votes
+            if vote.counts_for or vote == decision
+        ],
+        "editable": list(approval.editable),
+        "corrections": approval.corrections,
         "decision": decision.verdict if decision else None,
         "decided_by": decision.by if decision else None,
         "decided_at": time(decision.at) if decision else None,

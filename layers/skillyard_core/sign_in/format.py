@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from skillyard_core.deployment.model import COGNITO, EVERYONE, ROLES, OidcSettings, Role
+from skillyard_core.deployment.model import COGNITO, EVERYONE, OidcSettings, Role
 from skillyard_core.files import forms
 from skillyard_core.files.forms import safe_url, vault_key
 from skillyard_core.files.nodes import Form, Node, present
@@ -105,8 +105,7 @@ def _scopes(node: Node) -> tuple[str, ...] | None:
 
 
 def _roles(node: Node, form: Form) -> dict[Role, tuple[str, ...]]:
-    node.only(ROLES)
-    roles = {role: groups for role in ROLES if (groups := node[role].texts(form))}
+    roles = {role: groups for role in node.entries() if (groups := node[role].texts(form))}
     for role, groups in roles.items():
         if EVERYONE in groups:
             node[role].error("must name groups; signing in gives no role by itself")

@@ -20,6 +20,7 @@ from skillyard_core.identity.model import (
     Key,
     Person,
     admits,
+    folded_address,
     hash_token,
     is_person_id,
     new_key,
@@ -97,8 +98,8 @@ class Identities:
     def _owner_of_address(self, claims: Claims) -> Person | None:
         if claims.email is None:
             return None
-        address = _folded(claims.email)
-        owners = [person for person in self._directory.people() if address in map(_folded, person.emails)]
+        address = folded_address(claims.email)
+        owners = [person for person in self._directory.people() if address in map(folded_address, person.emails)]
         if not owners:
             return None
         # A second person with the same address could approve what the first one asked for.
@@ -149,10 +150,6 @@ class Identities:
         person, agent = key.grant.person, key.grant.agent
         details = {"person": person, "agent": agent, "identity": attestation.identity, "groups": attestation.groups}
         return Event.of(Actor(person, key.id), action, key.id, self._clock.now(), **details)
-
-
-def _folded(email: str) -> bytes:
-    return email.encode().lower()  # ASCII alone: in Unicode the Kelvin sign becomes a k
 
 
 def _refusal(why: str, claims: Claims) -> Forbidden:

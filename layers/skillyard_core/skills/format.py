@@ -40,7 +40,7 @@ def _matching(name: str, entries: Sequence[RuleEntry]) -> list[RuleEntry]:
 
 
 def _entry(pattern: str, node: Node, channels: Collection[str]) -> RuleEntry:
-    node.only(("approval", "approvers", "notify", "memory_mb", "vpc"))
+    node.only(("approval", "approvers", "editable", "notify", "memory_mb", "vpc"))
     notify = node["notify"].texts()
     for channel in notify:
         if channel not in channels:
@@ -48,6 +48,7 @@ def _entry(pattern: str, node: Node, channels: Collection[str]) -> RuleEntry:
     rules = present(
         always_approve=True if node["approval"].choice(("always",)) else None,
         approvers=node["approvers"].texts(forms.WORD) if node["approvers"].given else None,
+        editable=node["editable"].texts() if node["editable"].given else None,
         notify=notify if node["notify"].given else None,
     )
     code = present(memory_mb=node["memory_mb"].integer(128, 10_240), vpc=read_vpc(node["vpc"]))

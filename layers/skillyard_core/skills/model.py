@@ -19,7 +19,9 @@ SMOKE_SKILL = "skillyard_smoke_test"
 SMOKE_SPACE = "skillyard:smoke-test"
 
 FORWARDING_SKILL = "call_skill"  # its input names the skill that is really called
-RESERVED_NAMES = frozenset({"get_run", "search_skills", FORWARDING_SKILL, "load_skill", SMOKE_SKILL})
+POLLING_SKILL = "get_run"
+LOADING_SKILL = "load_skill"
+RESERVED_NAMES = frozenset({POLLING_SKILL, "search_skills", FORWARDING_SKILL, LOADING_SKILL, SMOKE_SKILL})
 RESERVED_PREFIX = "skills__"
 
 
@@ -46,6 +48,7 @@ class SkillRules:
     always_approve: bool = False
     approvers: tuple[str, ...] = ()  # people's ids or roles; none means the default
     notify: tuple[str, ...] | None = None  # channels; None means the default ones
+    editable: tuple[str, ...] = ()  # the inputs that an approver may correct
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from skillyard_core.aws.clients import Bucket
 from skillyard_core.aws.names import CATALOG_FOLDER
 from skillyard_core.aws.tables import (
     ABSENT,
-    FORMAT,
+    FIRST_FORMAT,
     Address,
     Expression,
     Records,
@@ -85,7 +85,7 @@ class Listings:
 
     def put(self, skills: Sequence[Skill], index: bytes) -> str:
         """Stores a listing with its search index, and returns the digest that names both."""
-        listing = encode(Listing(FORMAT, list(skills)), compact=True).encode()
+        listing = encode(Listing(FIRST_FORMAT, list(skills)), compact=True).encode()
         digest = hashlib.sha256(listing + index).hexdigest()
         self._bucket.put(f"{CATALOG_FOLDER}listings/{digest}", listing)
         self._bucket.put(f"{CATALOG_FOLDER}indexes/{digest}", index)

@@ -18,7 +18,7 @@ def test_the_names_are_pinned():
         *("Caller", "Contact", "Contacts", "Logger", "MissingSecretError", "Persona", "SkillContext", "SkillResult"),
         *("fail", "ok"),
     ]
-    assert skillyard.testing.__all__ == ["run_skill"]
+    assert skillyard.testing.__all__ == ["judge", "run_skill"]
 
 
 def test_their_members_are_pinned():

@@ -33,7 +33,7 @@ def call_or_answer(request: McpRequest, name: str, given: Json, check: Callable[
     if request.params.get("requestState") is None:
         return platform.pipeline.call(credential, name, given, dialogue=dialogue(request), check=check)
     target = str(given.get("name")) if name == CALL_SKILL.name else name
-    return platform.pipeline.answer(credential, request.text("requestState"), dialogue(request), skill=target)
+    return platform.resuming.answer(credential, request.text("requestState"), dialogue(request), skill=target)
 
 
 def dialogue(request: McpRequest) -> Dialogue:

@@ -130,7 +130,7 @@ def update_task(request: McpRequest) -> Json:
     run, dialogue = _task_run(request), results.dialogue(request)
     asked = run.question.requests if run.question else {}
     if run.request_state and (not asked or asked.keys() & (dialogue.responses or {}).keys()):
-        request.platform.pipeline.answer(request.sender.credential, run.request_state, dialogue, skill=run.skill)
+        request.platform.resuming.answer(request.sender.credential, run.request_state, dialogue, skill=run.skill)
     return {}
 
 

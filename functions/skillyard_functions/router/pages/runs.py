@@ -6,7 +6,7 @@ from skillyard.policies import AffectedSkill, Change
 from skillyard_core.errors import InvalidInput
 from skillyard_core.kinds.taught.changes import DiffLine, diff
 from skillyard_core.paging import Paging
-from skillyard_core.runs.model import REASON_LENGTH, Run, Status, Verdict
+from skillyard_core.runs.model import REASON_LENGTH, Choice, Run, Status
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.rendering import redirect
 from skillyard_functions.router.pages.requests import PageRequest
@@ -14,7 +14,7 @@ from skillyard_functions.router.pages.requests import PageRequest
 routes = Routes()
 
 
-_VERDICTS: dict[str, Verdict] = {"approve": "approve", "deny": "deny"}
+_VERDICTS: dict[str, Choice] = {"approve": "approve", "deny": "deny"}
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,20 @@
 """REST routes that administer a deployment: secrets, autonomy scores, MCP servers and the audit log."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
+from skillyard_core.gate import views as gate_views
+from skillyard_core.gate.judge import Usage
+from skillyard_core.gate.rules import Holder, Period, page_by_name
 from skillyard_core.gate.service import Scores
 from skillyard_core.kinds.mcp import views as server_views
 from skillyard_core.kinds.mcp.model import ServerRecord
 from skillyard_core.kinds.mcp.views import ServerView
 from skillyard_core.runs.history import Record, record
+from skillyard_core.runs.views import time
 from skillyard_core.secrets.service import Secret
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import Body, Items, Paged, Query, items
@@ -97,3 +103,50 @@ def list_audit(request: Request, query: Paged) -> Items[Record]:
 
 def _servers(records: Sequence[ServerRecord]) -> Items[ServerView]:
     return {"items": [server_views.server(record) for record in records], "next_cursor": None}
+
+
+class Used(TypedDict):
+    holder: str
+    used: float
+
+
+class LimitView(gate_views.RuleView):
+    """`used` is the most that any one holder has used. `holders` lists up to 100, those who used most first."""
+
+    sum: str | None
+    max: float
+    per: Period
+    by: Holder
+    period_started_at: str
+    resets_at: str
+    used: float
+    holders: list[Used]
+
+
+@routes.add("GET", "/v1/rules")
+def list_rules(request: Request, query: Paged) -> Items[gate_views.RuleView]:
+    """The rules that are deployed, by name."""
+    return items(page_by_name(request.platform.judge.rules(request.principal).rules, query.paging), gate_views.rule)
+
+
+@routes.add("GET", "/v1/limits")
+def list_limits(request: Request, query: Paged) -> Items[LimitView]:
+    """Each limit, with what has been used of it in its present period."""
+    judge, principal = request.platform.judge, request.principal
+    page = page_by_name(judge.rules(principal).limits, query.paging)
+    return items(page, lambda limit: _limit(judge.usage(principal, limit)))
+
+
+def _limit(usage: Usage) -> LimitView:
+    limit = usage.limit
+    return {
+        **gate_views.rule(limit),
+        "sum": limit.sum,
+        "max": limit.max,
+        "per": limit.per,
+        "by": limit.by,
+        "period_started_at": time(usage.start),
+        "resets_at": time(usage.end),
+        "used": max(usage.used.values(), default=0),
+        "holders": [{"holder": holder, "used": used} for holder, used in islice(usage.used.items(), 100)],
+    }

@@ -22,7 +22,7 @@ class PersonDetails(Body):
     name: str = Field("", max_length=200)
     emails: list[Email] = Field([], max_length=20)
     identities: list[Reference] = Field([], max_length=20)  # each is an item of one transaction
-    roles: list[Role] = Field([], max_length=10)
+    roles: list[Role] = Field([], max_length=50)
     spaces: list[Reference] = Field([], max_length=500)
     attributes: dict[str, Any] = Field({})
     disabled: bool = False
@@ -44,7 +44,7 @@ class NewKey(Body):
     agent: Reference | None = None
     space: Reference | None = None
     delegate: bool = False
-    roles: list[Role] = Field([], max_length=10, description="Those that a delegate's named person keeps")
+    roles: list[Role] = Field([], max_length=50, description="Those that a delegate's named person keeps")
     expires_at: AwareDatetime | None = Field(None, strict=False)
 
     @field_validator("expires_at")

@@ -7,7 +7,7 @@ from pydantic import Field
 from skillyard_core import limits
 from skillyard_core.kinds.taught import views as taught_views
 from skillyard_core.runs import views
-from skillyard_core.runs.model import REASON_LENGTH, Dialogue, Run, Verdict
+from skillyard_core.runs.model import REASON_LENGTH, Choice, Dialogue, Run
 from skillyard_core.runs.views import RunStatus, RunView
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import AsAgent, Body, Items, Paged, Query, items
@@ -21,8 +21,13 @@ class NewRun(Body):
 
 
 class NewDecision(Body):
-    decision: Verdict
+    decision: Choice
     reason: str | None = Field(None, max_length=REASON_LENGTH, description="The agent is told this")
+    input: dict[str, Any] | None = Field(None, description="New values for inputs that are `approval.editable`")
+    corrections: int | None = Field(
+        None,
+        description="The `approval.corrections` that the person saw. If there are more by now, an approval gets 409",
+    )
 
 
 class Reviewed(RunView):
@@ -54,6 +59,13 @@ def create_run(request: Request, name: str, query: AsAgent, body: NewRun) -> Run
     """Call a skill. A skill's own failure is a finished run, not an HTTP error."""
     credential, key = request.credential(body.agent or query.agent), request.headers.get("idempotency-key")
     return _view(request, request.platform.pipeline.call(credential, name, body.input or {}, idempotency_key=key))
+
+
+@routes.add("POST", "/v1/skills/{name}/verdict")
+def get_verdict(request: Request, name: str, query: AsAgent, body: NewRun) -> views.DryRunView:
+    """Whether a call would run, wait or be denied just now, and why. It changes nothing."""
+    credential = request.credential(body.agent or query.agent)
+    return views.dry_run(*request.platform.pipeline.dry_run(credential, name, body.input or {}))
 
 
 @routes.add("GET", "/v1/runs")
@@ -92,15 +104,18 @@ def get_approval(request: Request, id: str) -> Reviewed:
 
 @routes.add("POST", "/v1/approvals/{id}/decision")
 def decide(request: Request, id: str, body: NewDecision) -> RunView:
-    """Approve or deny. The first decision stands, and any later one gets 409."""
-    return _view(request, request.platform.approvals.decide(request.principal, id, body.decision, body.reason))
+    """Approve or deny. The run waits on until every need is met. A person's second approval gets 409."""
+    run = request.platform.approvals.decide(
+        request.principal, id, body.decision, body.reason, corrected=body.input, corrections_seen=body.corrections
+    )
+    return _view(request, run)
 
 
 @routes.add("POST", "/v1/runs/{id}/input", unfinished=lambda run: run["result"] is None)
 def answer_run(request: Request, id: str, query: AsAgent, body: NewAnswer) -> RunView:
     """Answer what an MCP server asked. Only the run's own caller can."""
     credential, dialogue = request.credential(query.agent), Dialogue(responses=body.responses)
-    return _view(request, request.platform.pipeline.answer(credential, body.state, dialogue, run_id=id))
+    return _view(request, request.platform.resuming.answer(credential, body.state, dialogue, run_id=id))
 
 
 def _view(request: Request, run: Run) -> RunView:

@@ -5,12 +5,20 @@ from functools import partial
 
 from skillyard_core import limits
 from skillyard_core.skills.inputs import text_schema
-from skillyard_core.skills.model import FORWARDING_SKILL, SMOKE_SKILL, Kind, SkillRules, builtin_tool
+from skillyard_core.skills.model import (
+    FORWARDING_SKILL,
+    LOADING_SKILL,
+    POLLING_SKILL,
+    SMOKE_SKILL,
+    Kind,
+    SkillRules,
+    builtin_tool,
+)
 
 _tool = partial(builtin_tool, Kind.BUILTIN)
 
 GET_RUN = _tool(
-    "get_run",
+    POLLING_SKILL,
     "Get the status and result of an earlier call that was still running or waiting for a person's approval.",
     {"id": text_schema("The run's id")},
     {
@@ -35,7 +43,7 @@ CALL_SKILL = _tool(
     {"input": {"type": "object", "description": "Its input, as its input_schema describes it"}},
 )
 LOAD_SKILL = _tool(
-    "load_skill",
+    LOADING_SKILL,
     "Load a skill's instructions, or one of its files. With no name, list the skills that you can load.",
     {},
     {"name": text_schema("The skill's name"), "file": text_schema("A path from the skill's `files`")},
@@ -49,3 +57,6 @@ SMOKE_TEST = replace(
     ),
     rules=SkillRules(always_approve=True, approvers=("admin",), notify=()),
 )
+
+
+TOOLS = {tool.name: tool for tool in (GET_RUN, LOAD_SKILL, SEARCH_SKILLS, CALL_SKILL, SMOKE_TEST)}

@@ -9,7 +9,7 @@ from skillyard_core.catalog.service import Catalog, SkillSource
 from skillyard_core.catalog.views import found
 from skillyard_core.deployment.model import Settings
 from skillyard_core.identity.model import Principal
-from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN, LOAD_SKILL, SEARCH_SKILLS, SMOKE_TEST
+from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN, LOAD_SKILL, SEARCH_SKILLS, SMOKE_TEST, TOOLS
 from skillyard_core.kinds.contract import InProcessKind
 from skillyard_core.paging import page_of
 from skillyard_core.runs import views
@@ -17,12 +17,10 @@ from skillyard_core.runs.model import Call
 from skillyard_core.runs.service import Runs
 from skillyard_core.skills.model import SMOKE_SPACE, CallerSkill, Kind
 
-_TOOLS = {tool.name: tool for tool in (GET_RUN, LOAD_SKILL, SEARCH_SKILLS, CALL_SKILL, SMOKE_TEST)}
-
 
 class BuiltinSkills(SkillSource):
     def tools(self, settings: Settings) -> Mapping[str, CallerSkill]:
-        return _TOOLS
+        return TOOLS
 
     def offers(self, principal: Principal, tool: CallerSkill) -> bool:
         agent = principal.acting_agent()
@@ -57,7 +55,10 @@ class BuiltinKind(InProcessKind):
     def _get_run(self, call: Call) -> dict[str, Any]:
         run = self._runs.get(call.principal, call.input["id"], call.input.get("wait", 0))
         # The model has the input already, and with it a large run would be cut before its result.
-        return {key: value for key, value in views.run(run, self._links).items() if key != "input"}
+        shown = views.run(run, self._links)
+        if run.requested_input is None:
+            return {key: value for key, value in shown.items() if key != "input"}
+        return {"note": "A person corrected the input: `input` replaces what you sent.", **shown}
 
     def _load_skill(self, call: Call) -> dict[str, Any]:
         return self._instructions.load(call.principal, call.input.get("name"), call.input.get("file"))

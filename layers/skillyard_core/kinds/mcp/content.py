@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from skillyard_core.catalog.service import Catalog
-from skillyard_core.gate import model as gate
+from skillyard_core.errors import DeniedByRule, LimitReached
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Credential, Principal
-from skillyard_core.runs.model import Run
+from skillyard_core.runs.model import Call, Run
 from skillyard_core.skills.model import Method, Skill
 
 Listed = dict[str, Any]
@@ -18,7 +19,7 @@ _EXPRESSION = re.compile(r"\{[^{}]*\}")
 
 
 class ServerContent:
-    def __init__(self, access: Access, catalog: Catalog, call: Callable[[Credential, str, object], Run]) -> None:
+    def __init__(self, access: Access, catalog: Catalog, call: Callable[..., Run]) -> None:
         self._access = access
         self._catalog = catalog
         self._call = call
@@ -56,10 +57,11 @@ class ServerContent:
             theirs = {"type": "ref/prompt", "name": origin.name} if origin.method == "prompts/get" else ref
             given = {"ref": theirs, "argument": argument, **({"context": context} if context else {})}
             for skill in self._callable(principal, "completion/complete"):
-                if skill.origin and skill.origin.server == origin.server and not gate.hold(principal, skill):
-                    result = self._call(credential, skill.name, given).result
-                    if result and result["success"] and not result.get("truncated"):
-                        return dict(result["data"]["completion"])
+                if skill.origin and skill.origin.server == origin.server:
+                    with suppress(_Held, DeniedByRule, LimitReached):
+                        result = self._call(credential, skill.name, given, check=_require_unheld).result
+                        if result and result["success"] and not result.get("truncated"):
+                            return dict(result["data"]["completion"])
         return {"values": []}
 
     def _owner(self, principal: Principal, ref: Listed) -> Skill | None:
@@ -104,3 +106,12 @@ def fits_template(template: str, uri: str) -> bool:
 
 def scheme_of(uri: str) -> str:
     return uri.partition(":")[0].lower()
+
+
+class _Held(Exception):
+    pass
+
+
+def _require_unheld(call: Call) -> None:
+    if call.hold:
+        raise _Held

@@ -1,6 +1,7 @@
 """Sends a call of an MCP server's tool, prompt or resource to that server's bridge."""
 
 import logging
+from dataclasses import replace
 from typing import Any, cast
 
 from skillyard import _wire
@@ -49,6 +50,12 @@ class McpKind(FunctionKind):
             "state": dialogue.upstream_state,
             "upload": upload,
         }
+
+    def execute(self, run: Run, call: Call) -> Outcome | None:
+        outcome = super().execute(run, call)
+        return (
+            replace(outcome, started=False) if outcome and outcome.result.get("code") == wire.UNAVAILABLE else outcome
+        )
 
     def after_finish(self, run: Run, outcome: Outcome) -> None:
         """Notes a server that could not be reached, and asks one again whose tool was not the approved one."""

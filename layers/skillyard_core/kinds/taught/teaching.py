@@ -10,7 +10,7 @@ from skillyard.policies import Change, Content, Response
 from skillyard_core.clock import Clock, retry_on_conflict
 from skillyard_core.deployment.model import TaughtSettings
 from skillyard_core.errors import Conflict, Forbidden, InvalidInput, NotFound, Stale
-from skillyard_core.gate.model import Deciders, Hold
+from skillyard_core.gate.model import OWN_NEED, Deciders, Hold
 from skillyard_core.identity.model import Principal
 from skillyard_core.identity.store import Directory
 from skillyard_core.kinds.taught import changes
@@ -96,18 +96,24 @@ class Teaching:
 
     def resume(self, call: Call, run: Run) -> Call:
         approval = run.approval
-        if not (approval and approval.change and approval.decision):
+        votes = approval.all_votes if approval else ()
+        decision = next((vote for vote in votes if OWN_NEED in vote.counts_for), votes[-1] if votes else None)
+        if not (approval and approval.change and decision):
             raise Stale("This change has no approval on record.")
         if tool_of(call) == "create":
             text = {"description": "", "instructions": ""} | self._ledger.withheld(run)
             call = replace(call, input=call.input | text)
-        plan: Plan = self.review(call).prepared
+        reviewed = self.review(call)
+        plan: Plan = reviewed.prepared
         if changes.terms_of(plan.change) != changes.terms_of(approval.change):
             raise Stale(_MOVED)
         judged = changes.for_the_record(plan.change)
-        if refusal := self._reviews.second_look(settings_of(call.principal), judged, approval.decision):
-            raise Stale(f"{approval.decision.by} may no longer approve this. {refusal}")
-        return replace(call, prepared=replace(plan, approved_by=approval.decision.by))
+        by_rules_alone = OWN_NEED not in (need.rule for need in approval.all_needs)
+        if by_rules_alone and reviewed.hold:
+            raise Stale(f"The change would now need other approval. {reviewed.hold.reason}")
+        if not by_rules_alone and (refusal := self._reviews.second_look(settings_of(call.principal), judged, decision)):
+            raise Stale(f"{decision.by} may no longer approve this. {refusal}")
+        return replace(call, prepared=replace(plan, approved_by=decision.by))
 
     def run(self, call: Call) -> dict[str, Any]:
         judged: Plan = call.prepared

@@ -1,0 +1,39 @@
+"""Rules and limits as administrators see them. A key that is published here stays."""
+
+from typing_extensions import TypedDict
+
+from skillyard_core.gate.model import Verdict
+from skillyard_core.gate.rules import Rule
+
+
+class AfterView(TypedDict):
+    skills: list[str]
+    within_seconds: int
+
+
+class RuleView(TypedDict):
+    name: str
+    skills: list[str]
+    agents: list[str]
+    when: str | None
+    after: AfterView | None
+    then: Verdict
+    approvers: list[str]
+    quorum: int
+    editable: list[str]
+    reason: str | None
+
+
+def rule(rule: Rule) -> RuleView:
+    return {
+        "name": rule.name,
+        "skills": list(rule.skills),
+        "agents": list(rule.agents),
+        "when": rule.when,
+        "after": {"skills": list(rule.after), "within_seconds": rule.within_seconds} if rule.after else None,
+        "then": rule.then,
+        "approvers": list(rule.approvers),
+        "quorum": rule.quorum,
+        "editable": list(rule.editable),
+        "reason": rule.reason,
+    }
