@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 
-from skillyard_core.deployment.model import ROLES, Settings
 from skillyard_core.files.nodes import Node
 from skillyard_core.identity.model import is_person_id
 from skillyard_core.project.settings import Configuration
@@ -12,7 +11,7 @@ from skillyard_core.spelling import quoted
 
 def check_approvers(configuration: Configuration) -> dict[str, str]:
     """Warns of a name that is nearly a role, or cannot be an id. Gives each id, with the place where it stands."""
-    roles, people = _known_roles(configuration.settings), dict[str, str]()
+    roles, people = configuration.settings.all_roles, dict[str, str]()
     for name, node in _others(configuration, roles):
         if near := get_close_matches(name.lower(), roles, n=1, cutoff=0.8):
             node.warn(f"{quoted(name)} is not a role, so it counts as a person's id; did you mean {quoted(near[0])}?")
@@ -20,10 +19,6 @@ def check_approvers(configuration: Configuration) -> dict[str, str]:
             node.warn(f"{quoted(name)} names nobody; write a person's id, or one of the roles {', '.join(roles)}")
         people.setdefault(name, f"{node.source.name}:{node.line}")
     return people
-
-
-def _known_roles(settings: Settings) -> Collection[str]:
-    return ROLES
 
 
 def _others(configuration: Configuration, roles: Collection[str]) -> Iterator[tuple[str, Node]]:
