@@ -1,7 +1,12 @@
 """A secret's value reaches the handler, and nothing that leaves the function."""
 
-import pytest
+from base64 import encodebytes
 
+import pytest
+from mcp import MCPError
+
+from skillyard._redaction import Redactor
+from skillyard_functions.bridge.results import of_answer, of_refusal
 from tests.sdk.lambda_host import PREFIX
 
 TOKEN = "first-half\nsecond-half"
@@ -50,6 +55,32 @@ def test_a_secret_is_redacted_on_every_way_out(function, leak):
     seen = str(function.run(f"token = ctx.secret('token')\n{leak}")) + str(function.log())
     assert "[REDACTED]" in seen
     assert "half" not in seen
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "return ok(wrapped)",
+        "raise ValueError({'body': wrapped.encode()})",
+        "ctx.log.warning('%r', wrapped)",
+        "for line in wrapped.splitlines(): print(line, flush=True); time.sleep(0.02)",
+    ],
+)
+def test_a_secret_in_base64_with_a_line_break_is_redacted_on_every_way_out(function, leak):
+    source = "import base64; wrapped = base64.encodebytes(bytes(45) + ctx.secret('token').encode()).decode()"
+    seen = str(function.run(f"{source}\n{leak}")) + str(function.log())
+    first, second = encodebytes(bytes(45) + TOKEN.encode()).decode().split()
+    assert "[REDACTED]" in seen
+    assert first[-8:] not in seen
+    assert second[:8] not in seen
+
+
+def test_a_bridge_redacts_other_spellings_in_a_servers_answer_and_refusal():
+    redactor = Redactor(["a long/secret+value"])
+    spelled = "a+long%2fsecret%2bvalue YSBsb25nL3Nl\r\nY3JldCt2YWx1ZQ=="
+    answer = of_answer("tools/call", {"content": [{"type": "text", "text": spelled}]}, redactor)
+    refusal = of_refusal(MCPError(-32000, spelled), redactor)
+    assert answer["result"]["data"] == refusal["result"]["error"] == "[REDACTED] [REDACTED]"
 
 
 def test_debug_logging_does_not_show_the_vaults_answer(function):
