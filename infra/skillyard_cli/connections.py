@@ -40,6 +40,7 @@ class Connection:
     def client(self, *, agent: str | None = None) -> "Client":
         from skillyard.client import Client
 
+        output.relay_warnings("skillyard.client")
         client = Client(self.url, self.key, agent=agent)
         address = urlsplit(client.url)
         if address.scheme == "http" and address.hostname not in LOOPBACK:

@@ -1,10 +1,12 @@
 """All that commands print. Whatever it is given stays text: it is never markup, and never controls the terminal."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
@@ -47,6 +49,16 @@ def note(text: str) -> None:
 
 def complain(text: str) -> None:
     typer.echo(typer.style("error: ", fg="red", bold=True) + visible(text).replace("\n", "\n  "), err=True)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(typer.style("warning: ", fg="yellow", bold=True) + one_line(record.getMessage()), err=True)
+
+
+@cache
+def relay_warnings(logger: str) -> None:
+    logging.getLogger(logger).addHandler(_Warnings(logging.WARNING))
 
 
 def print_json(value: object) -> None:

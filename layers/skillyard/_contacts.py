@@ -75,8 +75,11 @@ class PeopleTable:
 
 
 def _contact(item: dict[str, Any]) -> Contact | None:
-    person = json.loads(item["data"]["S"])
-    return None if person.get("disabled") else Contact._received(person)
+    try:
+        person = json.loads(item["data"]["S"])
+        return None if person.get("disabled") else Contact._received(person)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None  # a damaged record must not hide the others, and admins' lists name it
 
 
 def _rank(contact: Contact, words: list[str]) -> int:

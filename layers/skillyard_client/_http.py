@@ -4,6 +4,7 @@ A skill's own failure is not an error: it is a finished run.
 """
 
 import json
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping
@@ -11,6 +12,8 @@ from typing import Any, ClassVar, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
+
+log = logging.getLogger("skillyard.client")
 
 # The API answers within 30 s. The rest is for a slow network.
 _TIMEOUT = httpx.Timeout(60, connect=10)
@@ -103,6 +106,8 @@ class Api(ABC):
         except ValueError:
             body = None
         if isinstance(body, dict) and reply.is_success:
+            if "items" in body and body.get("damaged"):  # or a loop over the list would pass them in silence
+                log.warning("These records are damaged, and cannot be read: %s", ", ".join(body["damaged"]))
             return body
         if isinstance(body, dict) and "code" in body and "detail" in body:
             fields = {each["field"]: each["message"] for each in body.get("errors", ())}

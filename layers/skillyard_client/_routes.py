@@ -5,7 +5,7 @@ A method is written as a coroutine. On a `Client`, all that it awaits blocks and
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypedDict, TypeVar, cast, overload
+from typing import Any, Concatenate, Generic, NotRequired, ParamSpec, Protocol, TypedDict, TypeVar, cast, overload
 
 from skillyard_client._http import Api, complete
 
@@ -38,6 +38,7 @@ class Resource(Generic[Mode]):
 class Page(TypedDict, Generic[T]):
     items: list[T]
     next_cursor: str | None
+    damaged: NotRequired[list[str]]  # the ids of records that cannot be read, if there are any
 
 
 class Listing(Generic[T]):
@@ -59,12 +60,15 @@ class Listing(Generic[T]):
 
     async def _page(self, limit: int, cursor: str | None) -> Page[T]:
         items: list[T] = []
+        damaged: list[str] = []
         while True:
             page = await self._request(min(limit - len(items), _ITEMS_A_REQUEST), cursor)
             items += page["items"]
+            damaged += page.get("damaged", ())
             cursor = page["next_cursor"]
             if not cursor or len(items) >= limit:
-                return {"items": items, "next_cursor": cursor}
+                whole: Page[T] = {"items": items, "next_cursor": cursor}
+                return {**whole, "damaged": damaged} if damaged else whole
 
     async def _request(self, limit: int, cursor: str | None) -> Page[T]:
         query = {**self._query, "limit": limit, "cursor": cursor}

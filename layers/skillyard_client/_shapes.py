@@ -160,6 +160,7 @@ class Run(TypedDict):
     created_at: str
     started_at: str | None
     finished_at: str | None
+    damaged: bool  # its stored input or result cannot be read, and is shown empty
 
 
 class TaughtScope(TypedDict):

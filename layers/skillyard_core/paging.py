@@ -1,7 +1,7 @@
 """Cuts a long list into pages that fit a response."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from pydantic_core import to_json
@@ -15,9 +15,21 @@ _PAGE_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
+class Damaged:
+    """Stands in a list for a stored record that cannot be read, so that it hides no other."""
+
+    id: str  # also its cursor
+
+
+def sound(records: Iterable[T | Damaged]) -> Iterator[T]:
+    return (record for record in records if not isinstance(record, Damaged))
+
+
+@dataclass(frozen=True)
 class Page(Generic[T]):
     items: list[T]
     next_cursor: str | None = None
+    damaged: list[str] = field(default_factory=list)  # the ids of records that may belong here, and cannot be read
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,7 @@ class Paging:
 
 
 def page_of(
-    items: Iterable[T],
+    items: Iterable[T | Damaged],
     limit: int,
     cursor_of: Callable[[T], str],
     *,
@@ -37,14 +49,18 @@ def page_of(
 ) -> Page[T]:
     """Cuts off the next page. It may be short, or with `most_read` even empty, and still have a next one."""
     kept: list[T] = []
+    damaged: list[str] = []
     size, cursor = 0, None
     for read, item in enumerate(items):
-        if read == most_read:
-            return Page(kept, cursor)
+        if read == most_read or len(damaged) == limits.MAX_PAGE_ITEMS:
+            return Page(kept, cursor, damaged)
+        if isinstance(item, Damaged):
+            damaged.append(cursor := item.id)
+            continue
         if keep(item):
             size += len(to_json(item))
             if len(kept) == limit or (kept and size > most_bytes):
-                return Page(kept, cursor)
+                return Page(kept, cursor, damaged)
             kept.append(item)
         cursor = cursor_of(item)
-    return Page(kept)
+    return Page(kept, None, damaged)

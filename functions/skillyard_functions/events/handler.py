@@ -6,10 +6,11 @@ from typing import Any
 
 from skillyard_core.audit.model import Event
 from skillyard_core.aws.names import ON_CHANGE_ATTRIBUTE
-from skillyard_core.aws.tables import decode, plain
+from skillyard_core.aws.tables import decode, or_damaged, plain
 from skillyard_core.bootstrap import Platform
 from skillyard_core.errors import Unavailable
 from skillyard_core.notifications.model import Delivery
+from skillyard_core.paging import Damaged
 from skillyard_functions.telemetry import observed_platform
 
 log = logging.getLogger("skillyard.events")
@@ -41,12 +42,17 @@ def _follow(changes: list[Record], platform: Platform) -> list[str]:
 
 
 def _tell(change: Record, platform: Platform, down: set[str]) -> None:
+    """Passes over a damaged record, which no second try would mend, and which would hold up all behind it."""
     old, new = plain(change.get("OldImage") or {}), plain(change.get("NewImage") or {})
     if "run" in new:
         read = platform.stores.ledger.items.read
-        platform.notifications.tell(read(old) if old else None, read(new), down)
+        runs = or_damaged(new["sk"], lambda: (read(old) if old else None, read(new)))
+        if not isinstance(runs, Damaged):
+            platform.notifications.tell(*runs, down)
     elif ON_CHANGE_ATTRIBUTE in new:
-        platform.taught.announcements.announce(decode(Event, new["event"]))
+        event = or_damaged(new["sk"], lambda: decode(Event, new["event"]))
+        if not isinstance(event, Damaged):
+            platform.taught.announcements.announce(event)
 
 
 def _retried(message: Record, platform: Platform) -> bool:

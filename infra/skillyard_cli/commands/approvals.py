@@ -34,7 +34,13 @@ def list_approvals(
 
     def row(run: "Run") -> Sequence[object]:
         state = run["status"] if past or not run["approval"] else output.when(run["approval"]["expires_at"])
-        return run["id"], run["skill"], runs.caller(run), state, output.readable_json(run["input"], indent=None)
+        return (
+            run["id"],
+            run["skill"],
+            runs.caller(run),
+            state,
+            runs.marked(output.readable_json(run["input"], indent=None), run),
+        )
 
     output.listing(found, headers, row, as_json=as_json, limit=limit, cursor=cursor, empty="Nothing waits for you.")
 

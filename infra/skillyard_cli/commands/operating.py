@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 _AUDIT_HEADERS = ("when", "who", "action", "target", "details")
-_OF_A_RUN = ("version", "decision", "decided_by", "decided_at", "reason")
+_OF_A_RUN = ("version", "decision", "decided_by", "damaged", "decided_at", "reason")
 
 
 def doctor(

@@ -149,7 +149,7 @@ def describe(run: "Run") -> None:
     shown: dict[str, object] = {
         "Run": run["id"],
         "Skill": f"{run['skill']}, version {run['version']}",
-        "Status": run["status"],
+        "Status": marked(run["status"], run),
         "Caller": caller(run),
         "Asked": output.when(run["created_at"]),
     }
@@ -179,8 +179,12 @@ def caller(run: "Run") -> str:
     return output.who(asker["agent"], asker["person"], asker["space"])
 
 
+def marked(text: str, run: "Run") -> str:
+    return f"{text} (damaged)" if run.get("damaged") else text  # an earlier release sends no such key
+
+
 def _row(run: "Run") -> Sequence[object]:
-    return run["id"], output.when(run["created_at"]), run["skill"], run["status"], caller(run)
+    return run["id"], output.when(run["created_at"]), run["skill"], marked(run["status"], run), caller(run)
 
 
 def _progress(run: "Run") -> str:

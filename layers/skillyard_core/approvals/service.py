@@ -49,7 +49,8 @@ class Approvals:
             return status in (None, run.shown_status) and self._concerns(principal, run)
 
         runs = self.ledger.approvals(paging.cursor, pending=pending)
-        return page_of(runs, paging.limit, lambda run: run.id, keep=keep, most_read=MOST_READ)
+        page = page_of(runs, paging.limit, lambda run: run.id, keep=keep, most_read=MOST_READ)
+        return page if principal.roles else replace(page, damaged=[])  # nothing says whose those are
 
     def get(self, principal: Principal, id: str) -> Run:
         """Gives an approval to its deciders, to the person for whom it was asked, and to admins unless personal."""

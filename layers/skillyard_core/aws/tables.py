@@ -3,13 +3,14 @@
 A stored field's name and default are part of the format.
 """
 
+import logging
 import random
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
@@ -20,7 +21,10 @@ from skillyard_core.aws.names import TTL_ATTRIBUTE
 from skillyard_core.clock import Clock
 from skillyard_core.errors import Superseded, Unavailable
 from skillyard_core.ids import position_of
+from skillyard_core.paging import Damaged
 from skillyard_core.shapes import adapter
+
+log = logging.getLogger("skillyard.tables")
 
 T = TypeVar("T")
 
@@ -51,6 +55,17 @@ def decode(kind: type[T], text: str | bytes) -> T:
     except ValidationError as error:
         raise Unavailable(f"A stored {kind.__name__.lower()} is damaged.", code="damaged") from error
     return value
+
+
+def or_damaged(id: str, read: Callable[[], T]) -> T | Damaged:
+    """Reads one record of many. An outage says nothing about it, and passes."""
+    try:
+        return read()
+    except Unavailable as error:
+        if error.code != "damaged":
+            raise
+        log.error("damaged record", extra={"record": id})
+        return Damaged(id)
 
 
 def require_known(format: int) -> None:
@@ -279,6 +294,9 @@ class Records(Generic[T]):
 
     def read(self, item: Item) -> T:
         return self._decoded(item.get("data", ""), item.get("file"))
+
+    def each(self, items: Iterable[Item]) -> Iterator[T | Damaged]:
+        return (or_damaged(item["sk"], partial(self.read, item)) for item in items)
 
     def attributes(self, value: T) -> dict[str, Value]:
         """The attributes from which `read` gives the value back."""

@@ -100,6 +100,8 @@ class Resuming:
         return call
 
     def _identify_again(self, run: Run, credential: Credential) -> Call:
+        with _stale_if_refused():
+            run.require_whole()
         snapshot = self.access.read(credential, run.skill)
         with _stale_if_refused("The call is no longer allowed. "):
             principal = identify(credential, snapshot, self.clock.now())

@@ -80,7 +80,8 @@ class Catalog:
         if not query:
             every = self._entries(principal, self._own(principal))
             entries = (entry for entry in every if entry.skill.name > (paging.cursor or ""))
-            return page_of(entries, paging.limit, lambda entry: entry.skill.name, keep=keep)
+            page = page_of(entries, paging.limit, lambda entry: entry.skill.name, keep=keep)
+            return replace(page, damaged=self._skills.damaged()) if principal.is_admin and not paging.cursor else page
         start = _number(paging.cursor) or 0
         ranked = enumerate(islice(filter(keep, self._ranked(principal, query)), start, None), start + 1)
         found = page_of(ranked, paging.limit, lambda pair: str(pair[0]))
@@ -105,8 +106,8 @@ class Catalog:
         return [entry.skill for entry in entries if wanted(entry.skill) and gate.may_call(principal, entry)]
 
     def whole(self, skills: Sequence[Skill]) -> list[Skill]:
-        """Listed skills with their `content`. One that has been removed since is left out."""
-        stored = self._skills.get([skill.name for skill in skills])
+        """Listed skills with their `content`. One that has been removed since, or is damaged, is left out."""
+        stored = self._skills.among([skill.name for skill in skills])
         return [stored[skill.name] for skill in skills if skill.name in stored]
 
     def get(self, principal: Principal, name: str) -> Entry:

@@ -11,6 +11,7 @@ from skillyard_core.aws.tables import Address, Item, Records, Tables
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Agent, Deployment, Settings, not_deployed
 from skillyard_core.deployment.store import Deployments
+from skillyard_core.errors import Unavailable
 from skillyard_core.identity.model import (
     Credential,
     Key,
@@ -77,7 +78,7 @@ class Access:
 
         try:
             return self._assemble(credential, skill, lookup, cached=True)
-        except KeyError:
+        except (KeyError, Unavailable):
             return None
 
     def settings(self) -> Settings:
@@ -101,7 +102,11 @@ class Access:
             return self._seen[address][1] if address in self._seen else None
 
         while True:
-            snapshot = self._assemble(credential, skill, lookup)
+            try:
+                snapshot = self._assemble(credential, skill, lookup)
+            except Unavailable:
+                if not guessed:  # what was damaged when it was last read may have been mended
+                    raise
             if not guessed:
                 break
             current |= self._fetch(guessed)

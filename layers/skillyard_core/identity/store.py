@@ -27,6 +27,7 @@ from skillyard_core.aws.tables import (
 from skillyard_core.errors import Conflict, Superseded
 from skillyard_core.identity.model import Key, Person, is_person_id, newcomer
 from skillyard_core.ids import digest_of
+from skillyard_core.paging import Damaged, sound
 
 
 class _PersonRecords(Records[Person]):
@@ -52,8 +53,16 @@ class Directory:
         pointer = self._tables.get(self.identity_address(identity))
         return self.person(pointer["person"]) if pointer else None
 
-    def people(self, after: str | None = None) -> Iterator[Person]:
-        return map(self.person_records.read, self.person_records.items(after, page_size=200))
+    def people(self) -> Iterator[Person]:
+        return sound(self.listed_people(None))
+
+    def listed_people(self, after: str | None) -> Iterator[Person | Damaged]:
+        return self.person_records.each(self.person_records.items(after, page_size=200))
+
+    def among(self, ids: Iterable[str]) -> Iterator[Person]:
+        """Those of these people who exist and can be read."""
+        items = self._tables.get_many(map(self.person_records.address, ids))
+        return sound(self.person_records.each(items.values()))
 
     def spellings(self, id: str) -> list[str]:
         """The stored ids that are this one but for case. It follows each spelling only as far as somebody's id does."""
@@ -118,8 +127,7 @@ class Directory:
 
     def has(self, count: int, people: Iterable[str], roles: Iterable[str], besides: str | None) -> bool:
         """Whether that many different people are among these and enabled, or hold one of these roles."""
-        named = self._tables.get_many(map(self.person_records.address, people)).values()
-        enabled = (item["sk"] for item in named if not self.person_records.read(item).disabled)
+        enabled = (person.id for person in self.among(people) if not person.disabled)
         found: set[str] = set()
         for id in chain(enabled, *(self._holders(role, count + 1) for role in roles)):
             found.add(id)
@@ -130,8 +138,8 @@ class Directory:
     def key(self, id: str) -> Key | None:
         return self.key_records.get(id)
 
-    def keys(self, after: str | None = None) -> Iterator[Key]:
-        return map(self.key_records.read, self.key_records.items(after, page_size=200))
+    def keys(self, after: str | None = None) -> Iterator[Key | Damaged]:
+        return self.key_records.each(self.key_records.items(after, page_size=200))
 
     def save_key(self, key: Key, event: Event, only_if: Expression | None = None) -> None:
         write = put(self.key_records.address(key.id), self.key_records.attributes(key), only_if)

@@ -97,7 +97,7 @@ def _preview(input: dict[str, Any]) -> list[str]:
 def _event(notification: Notification, links: Links, show_input: bool) -> dict[str, Any]:
     run, view = notification.run, dict(views.run(notification.run, links))
     data = {key: view[key] for key in _RUN_KEYS}
-    data["input"] = run.input if show_input and len(json.dumps(run.input)) <= _INPUT_BYTES else None
+    data["input"] = run.input if show_input and not run.damaged and len(json.dumps(run.input)) <= _INPUT_BYTES else None
     at = run.created_at if notification.topic is Topic.REQUESTED else run.finished_at
     return {"id": notification.id, "type": notification.topic.value, "timestamp": views.maybe_time(at), "data": data}
 

@@ -38,7 +38,7 @@ class People:
 
     def page(self, principal: Principal, paging: Paging) -> Page[Person]:
         principal.require_admin()
-        return page_of(self._directory.people(paging.cursor), paging.limit, lambda person: person.id)
+        return page_of(self._directory.listed_people(paging.cursor), paging.limit, lambda person: person.id)
 
     def put(self, principal: Principal, person: Person) -> Person:
         principal.require_admin()
@@ -154,7 +154,7 @@ class Keys:
         now = self._clock.now()
 
         def works(key: Key) -> bool:
-            return key.works(self._directory.person(key.grant.person) if key.grant.person else None, now)
+            return key.works(next(self._directory.among([key.grant.person]), None) if key.grant.person else None, now)
 
         return page_of(self._directory.keys(paging.cursor), paging.limit, lambda key: key.id, keep=works, most_read=500)
 

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from skillyard_core.clock import Clock
 from skillyard_core.identity.model import Person, Principal
 from skillyard_core.identity.store import Directory
+from skillyard_core.paging import sound
 from skillyard_core.runs.model import Run, Status
 from skillyard_core.runs.store import Ledger
 
@@ -78,7 +79,7 @@ class Statistics:
         starts = period.starts(now, ZoneInfo(principal.deployment.settings.timezone))
         total, steps = Tally(), {start: Tally() for start in starts}
         skills: dict[str, Tally] = defaultdict(Tally)
-        for read, run in enumerate(self._ledger.runs(None, person=None if principal.is_admin else person)):
+        for read, run in enumerate(sound(self._ledger.runs(None, person=None if principal.is_admin else person))):
             if run.created_at < starts[0]:
                 break
             if read == MOST_COUNTED or self._clock.now() - now > _COUNTING_TIME:
@@ -99,5 +100,5 @@ class Statistics:
             asked = all(run.caller.acts_for(person) for run in runs if run.caller.person == person.id)
             return asked and all(person.existed_at(each.at) for each in decisions if each.by == person.id)
 
-        people = (self._directory.person(id) for id in ids if id)
-        return {person.id: person.name for person in people if person and person.name and did_it_all(person)}
+        people = self._directory.among(id for id in ids if id)
+        return {person.id: person.name for person in people if person.name and did_it_all(person)}

@@ -52,6 +52,8 @@ def _of_run(run: Run) -> Record:
         "started_at": maybe_time(run.started_at),
         "finished_at": maybe_time(run.finished_at),
     }
+    if run.damaged:
+        details["damaged"] = True
     if run.judgement:
         details |= {
             "verdict": run.judgement.verdict,

@@ -11,7 +11,7 @@ from skillyard._bounds import bound
 from skillyard_core import limits
 from skillyard_core.audit.model import Event
 from skillyard_core.clock import Clock, retry_on_conflict
-from skillyard_core.errors import NotFound, SkillyardError, Superseded, Unavailable
+from skillyard_core.errors import NotFound, Superseded, Unavailable
 from skillyard_core.runs.model import AT_REST, Idempotency, Outcome, Run, Status, success
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.workflows import Workflows
@@ -137,7 +137,7 @@ class Lifecycle:
             seen += 1
             try:
                 self.mend_workflow(self.refresh(run))
-            except SkillyardError:
+            except Exception:  # whatever is wrong with one run, the others are swept
                 log.exception("run not swept", extra={"run_id": run.id})
             if self._clock.now() >= until:
                 log.warning("sweep out of time", extra={"runs": seen})

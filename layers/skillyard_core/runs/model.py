@@ -226,6 +226,8 @@ class Run:
     requested_input: dict[str, Any] | None = None  # what the caller sent, if an approver has corrected it
     judgement: Judgement | None = None  # in a project with rules
     spent: tuple[Spend, ...] = ()
+    # The stored attributes of an input or a result that cannot be read. They are written back as they were.
+    damaged: dict[str, str] = field(default_factory=dict, repr=False)
     revision: int = 1
 
     @property
@@ -266,6 +268,8 @@ class Run:
     def decide(self, vote: Decision) -> "Run":
         """Counts a vote. One denial ends the run, and it is approved once every need is met."""
         approval = self.require_waiting(vote.at)
+        if vote.verdict == "approve":
+            self.require_whole()
         if approval.needs:
             if vote.verdict == "approve" and approval.has_voted(vote.by) and approval.open_needs:
                 raise Conflict("You have approved this already. It waits for somebody else.", code="already_voted")
@@ -281,6 +285,7 @@ class Run:
     def correct(self, call: "Call", needs: tuple[Need, ...], now: datetime) -> "Run":
         """Replaces the input by that of a call which was judged anew. Earlier votes lapse."""
         approval = self.require_waiting(now)
+        self.require_whole()
         approval = replace(
             approval,
             reason=call.hold.reason if call.hold else approval.reason,
@@ -298,6 +303,10 @@ class Run:
             judgement=call.judgement if self.judgement else None,
             approval=approval,
         )
+
+    def require_whole(self) -> None:
+        if self.damaged:
+            raise Conflict("Its stored input is damaged, so it cannot run.", code="damaged")
 
     def require_waiting(self, now: datetime) -> Approval:
         if self.approval is None or self.status is not Status.PENDING_APPROVAL:

@@ -7,7 +7,7 @@ from skillyard_core.clock import Clock
 from skillyard_core.errors import Forbidden
 from skillyard_core.gate.judge import Judge
 from skillyard_core.identity.model import Principal
-from skillyard_core.paging import Page, Paging, page_of
+from skillyard_core.paging import Damaged, Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle, no_such_run
 from skillyard_core.runs.model import Outcome, Run, Status
 from skillyard_core.runs.store import Ledger
@@ -62,7 +62,7 @@ class Runs:
             raise no_such_run()
         return run
 
-    def _candidates(self, principal: Principal, cursor: str | None) -> Iterator[Run]:
+    def _candidates(self, principal: Principal, cursor: str | None) -> Iterator[Run | Damaged]:
         if principal.is_admin:
             return self._ledger.runs(cursor)
         if principal.is_agent or principal.is_personal:

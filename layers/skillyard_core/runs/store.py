@@ -2,12 +2,14 @@
 
 import hashlib
 import heapq
-import logging
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import islice
+from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -32,6 +34,7 @@ from skillyard_core.aws.tables import (
     decode,
     delete,
     encode,
+    or_damaged,
     put,
     shard_of,
     update,
@@ -40,7 +43,8 @@ from skillyard_core.errors import Conflict, Malformed, Superseded, Throttled, Un
 from skillyard_core.gate.store import giving_back
 from skillyard_core.identity.model import Caller, Person
 from skillyard_core.ids import digest_of, position_of
-from skillyard_core.runs.model import Idempotency, Outcome, Proposal, Run, Status
+from skillyard_core.paging import Damaged, sound
+from skillyard_core.runs.model import Idempotency, Outcome, Proposal, Run, Status, failure, success
 
 WAITING, ACTIVE, APPROVAL = "WAITING", "ACTIVE", "APPROVAL"
 
@@ -51,8 +55,6 @@ _INLINE_BYTES = 16_384
 _ATTEMPTS = 8
 _OUTLASTS_ANY_APPROVAL = timedelta(seconds=limits.MAX_APPROVAL_SECONDS, days=1)
 
-
-log = logging.getLogger("skillyard.ledger")
 
 _PARTS = ("input", "requested_input", "result")
 _PAGE = 25
@@ -69,7 +71,7 @@ class RunItems:
     def writing(self, before: Run | None, run: Run) -> Write:
         address = self._tables.log_address(run.id)
         item: dict[str, Value] = {
-            "run": encode(replace(run, input={}, result=None, requested_input=None), compact=True),
+            "run": encode(replace(run, input={}, result=None, requested_input=None, damaged={}), compact=True),
             "revision": run.revision,
             **({"format": QUORUM_FORMAT} if run.approval and run.approval.needs and not run.finished else {}),
             **self._tables.expiry(run.finished_at),
@@ -82,11 +84,21 @@ class RunItems:
             ),
             **(self._part(run, "result", run.result, stored=False) if run.result is not None else {}),
         }
-        return put(address, item, at_revision(before.revision if before else None))
+        for name in run.damaged:
+            item.pop(name.removesuffix("_at"), None)  # what stood in for it
+        return put(address, item | run.damaged, at_revision(before.revision if before else None))
 
     def read(self, item: Item) -> Run:
-        parts = {name: from_json(text) for name in _PARTS if (text := self._text(item, name))}
-        return replace(decode(Run, item["run"]), **parts)
+        """A run whose input or result is damaged comes back marked, so that it can still be listed and ended."""
+        run = decode(Run, item["run"])
+        stored = {name: key for name in _PARTS for key in (name, f"{name}_at") if key in item}
+        parts: dict[str, Any] = {
+            name: or_damaged(run.id, partial(self._read_part, item, key)) for name, key in stored.items()
+        }
+        damaged = {key: item[key] for name, key in stored.items() if isinstance(parts[name], Damaged)}
+        if damaged:
+            parts = {name: _stand_in(run, name) if stored[name] in damaged else part for name, part in parts.items()}
+        return replace(run, **parts, damaged=damaged)
 
     def _part(self, run: Run, name: str, value: object, *, stored: bool) -> dict[str, Value]:
         content = to_json(value)
@@ -98,8 +110,20 @@ class RunItems:
             self._bucket.put(key, content)
         return {f"{name}_at": key}
 
-    def _text(self, item: Item, name: str) -> str | bytes | None:
-        return self._bucket.get(item[f"{name}_at"]) if f"{name}_at" in item else item.get(name)
+    def _read_part(self, item: Item, key: str) -> dict[str, Any]:
+        with suppress(ValueError, TypeError):
+            part = from_json(self._bucket.get(item[key]) if key.endswith("_at") else item[key], allow_inf_nan=False)
+            if isinstance(part, dict) and ("input" in key or "success" in part):
+                return part
+        raise Unavailable("A part of a stored run is damaged.", code="damaged")
+
+
+def _stand_in(run: Run, part: str) -> dict[str, Any]:
+    if part != "result":
+        return {}
+    if run.status is Status.SUCCEEDED:
+        return success(None) | {"damaged": True}
+    return failure("damaged", "The stored result is damaged.")
 
 
 def _owner(person: str, since: datetime | None) -> str:
@@ -161,7 +185,8 @@ class RunOpening:
             return None
         if item["request"] != idempotency.request:
             raise Conflict("This idempotency key was used for another call.", code="idempotency_key_reused")
-        return self._load([item["run_id"]]).get(item["run_id"])
+        first = self._tables.get(self._tables.log_address(item["run_id"]))
+        return self._items.read(first) if first else None  # a damaged one raises, since it may have run
 
     def freeing(self, caller: Caller, idempotency: Idempotency) -> Write:
         return delete(self._key_address(caller, idempotency))
@@ -203,7 +228,9 @@ class RunOpening:
         if item is None:
             return None, None
         duplicate = self._load([item["run_id"]]).get(item["run_id"])
-        return item["run_id"], duplicate if duplicate and duplicate.waits(run.created_at) else None
+        return item["run_id"], duplicate if duplicate and duplicate.waits(
+            run.created_at
+        ) and not duplicate.damaged else None
 
     def _counting(self, run: Run) -> Write:
         expires = _seconds(run.created_at + _OUTLASTS_ANY_APPROVAL)
@@ -290,14 +317,16 @@ class Ledger:
         self._tables.commit(self.items.writing(before, after), *also, *self._opening.closing(after))
         return after
 
-    def runs(self, before: str | None, *, person: Person | None = None, agent: str | None = None) -> Iterator[Run]:
+    def runs(
+        self, before: str | None, *, person: Person | None = None, agent: str | None = None
+    ) -> Iterator[Run | Damaged]:
         """A person's runs, else those that an agent made for nobody, else all."""
         if person or agent:
             owner = _owner(person.id, person.created_at) if person else f"A#{agent}"
             return self._runs(self._whole(self._newest(OWNER_INDEX, owner, before)))
         return self._runs(self._newest(None, LOG, before))
 
-    def approvals(self, before: str | None, *, pending: bool) -> Iterator[Run]:
+    def approvals(self, before: str | None, *, pending: bool) -> Iterator[Run | Damaged]:
         index, partition = (OPEN_INDEX, WAITING) if pending else (APPROVAL_INDEX, APPROVAL)
         return self._runs(self._whole(self._newest(index, partition, before)))
 
@@ -307,7 +336,7 @@ class Ledger:
             # In another order each time, so that a sweep which runs out of time starves no shard.
             for shard in random.sample(SHARDS, len(SHARDS)):
                 keys = self._tables.query(self._tables.ledger, f"{partition}#{shard}", index=OPEN_INDEX)
-                yield from (run for run in self._runs(self._whole(keys)) if not run.finished)
+                yield from (run for run in sound(self._runs(self._whole(keys))) if not run.finished)
 
     def upload_url(self, run: Run) -> str:
         """Where the run's function may leave a reply for which nobody listens any more."""
@@ -321,12 +350,12 @@ class Ledger:
         """Keeps an outcome for `late_outcome`, while the table cannot take it."""
         self._bucket.put(_late_key(run), outcome.as_reply())
 
-    def history(self, before: str | None) -> Iterator[Run | Event]:
-        return self._records(self._newest(None, LOG, before))
+    def history(self, before: str | None) -> Iterator[Run | Event | Damaged]:
+        return (self._run(item) if "run" in item else _event(item) for item in self._newest(None, LOG, before))
 
     def _load(self, ids: Iterable[str]) -> dict[str, Run]:
         items = self._tables.get_many(self._tables.log_address(id) for id in ids)
-        return {run.id: run for run in map(self.items.read, items.values())}
+        return {run.id: run for run in sound(self._runs(items.values()))}
 
     def _newest(self, index: str | None, partition: str, before: str | None) -> Iterator[Item]:
         position = position_of(before) if before else None
@@ -345,17 +374,15 @@ class Ledger:
             items = self._tables.get_many(addresses)
             yield from (items[address] for address in addresses if address in items)
 
-    def _runs(self, items: Iterable[Item]) -> Iterator[Run]:
-        return (record for record in self._records(items) if isinstance(record, Run))
+    def _runs(self, items: Iterable[Item]) -> Iterator[Run | Damaged]:
+        return (self._run(item) for item in items if "run" in item)
 
-    def _records(self, items: Iterable[Item]) -> Iterator[Run | Event]:
-        for item in items:
-            try:
-                yield self.items.read(item) if "run" in item else decode(Event, item["event"])
-            except Unavailable as error:
-                if error.code != "damaged":
-                    raise
-                log.error("damaged record left out", extra={"position": item["sk"]})  # it must not hide the others
+    def _run(self, item: Item) -> Run | Damaged:
+        return or_damaged(f"run_{item['sk']}", partial(self.items.read, item))
+
+
+def _event(item: Item) -> Event | Damaged:
+    return or_damaged(f"evt_{item['sk']}", partial(decode, Event, item.get("event", "")))
 
 
 def _late_key(run: Run) -> str:

@@ -103,6 +103,7 @@ class RunView(TypedDict):
     created_at: str
     started_at: str | None
     finished_at: str | None
+    damaged: bool  # its stored input or result cannot be read, and is shown empty
 
 
 def run(run: Run, links: Links) -> RunView:
@@ -123,6 +124,7 @@ def run(run: Run, links: Links) -> RunView:
         "created_at": time(run.created_at),
         "started_at": maybe_time(run.started_at),
         "finished_at": maybe_time(run.finished_at),
+        "damaged": bool(run.damaged),
     }
 
 

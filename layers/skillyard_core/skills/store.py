@@ -14,6 +14,7 @@ from skillyard_core.aws.tables import (
     FIRST_FORMAT,
     Address,
     Expression,
+    Item,
     Records,
     Tables,
     Value,
@@ -24,7 +25,8 @@ from skillyard_core.aws.tables import (
     put,
     require_known,
 )
-from skillyard_core.skills.model import Head, Skill
+from skillyard_core.paging import Damaged, sound
+from skillyard_core.skills.model import Head, Kind, Skill
 
 REMOVED_ATTRIBUTE = "removed"  # marks the head of a skill that is no longer deployed
 
@@ -36,8 +38,21 @@ class SkillStore:
         self.switched_off = Records(tables, tables.catalog, "DISABLED", object)  # apart, so no deploy overwrites it
 
     def heads(self) -> dict[str, Head]:
-        """Every skill that was ever deployed."""
-        return {item["sk"]: Head(self.current.read(item), REMOVED_ATTRIBUTE in item) for item in self.current.items()}
+        """Every skill that was ever deployed. A damaged one counts as removed, so that a deploy writes it anew."""
+        items = list(self.current.items())
+        return {
+            item["sk"]: _lost(item) if isinstance(skill, Damaged) else Head(skill, REMOVED_ATTRIBUTE in item)
+            for item, skill in zip(items, self.current.each(items), strict=True)
+        }
+
+    def damaged(self) -> list[str]:
+        deployed = (item for item in self.current.items() if REMOVED_ATTRIBUTE not in item)
+        return [skill.id for skill in self.current.each(deployed) if isinstance(skill, Damaged)]
+
+    def among(self, names: Sequence[str]) -> dict[str, Skill]:
+        """As `get`, but without those that are damaged."""
+        items = self._tables.get_many(map(self.current.address, names)).values()
+        return {skill.name: skill for skill in sound(self.current.each(i for i in items if REMOVED_ATTRIBUTE not in i))}
 
     def move_heads(self, moves: Sequence[tuple[Head | None, Head]], event: Event) -> None:
         """Moves each from before to after, with a version where its number is new. All, or `Superseded`."""
@@ -48,11 +63,13 @@ class SkillStore:
         items = self._tables.get_many(map(self.current.address, names)).values()
         return {item["sk"]: self.current.read(item) for item in items if REMOVED_ATTRIBUTE not in item}
 
-    def versions(self, name: str, below: int | None) -> Iterator[Skill]:
+    def versions(self, name: str, below: int | None) -> Iterator[Skill | Damaged]:
         """A skill's versions, newest first."""
         after = None if below is None else f"{below:09}"
         items = self._tables.query(self._tables.catalog, f"VERSION#{name}", after=after, descending=True, page_size=25)
-        return map(self.current.read, items)
+        return (
+            Damaged(each.id.lstrip("0")) if isinstance(each, Damaged) else each for each in self.current.each(items)
+        )
 
     def disabled(self) -> frozenset[str]:
         return frozenset(item["sk"] for item in self.switched_off.items())
@@ -68,6 +85,11 @@ class SkillStore:
         yield put(self.current.address(skill.name), body | head, unmoved)
         if before is None or before.skill.version != skill.version:
             yield put(Address(self._tables.catalog, f"VERSION#{skill.name}", f"{skill.version:09}"), body, ABSENT)
+
+
+def _lost(item: Item) -> Head:
+    """Keeps a damaged skill's number, from which its versions count on."""
+    return Head(Skill(name=item["sk"], kind=Kind.CODE, description="", input_schema={}, version=item["version"]), True)
 
 
 @dataclass(frozen=True)

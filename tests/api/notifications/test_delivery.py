@@ -201,3 +201,15 @@ def test_a_turn_to_mail_that_passed_during_a_slow_write_is_not_used(post):
     post.flush()
     assert post.counts() == ONCE
     assert turns[-1] >= turns[0] + 15
+
+
+def test_the_stream_gets_past_a_damaged_record(post):
+    for text in "abc":
+        post.yard.call("pay", {"text": text})
+    first, second, _ = (
+        record["dynamodb"]["NewImage"]
+        for record in post.records
+        if record["eventName"] == "INSERT" and "run" in record["dynamodb"]["NewImage"]
+    )
+    first["run"] = second["input"] = {"S": "{"}
+    assert (post.flush(), len(post.hook)) == ([], 2)

@@ -63,7 +63,10 @@ def _score(form: Form) -> int | None:
 @routes.add("GET", "/console/servers")
 def list_servers(request: PageRequest) -> Reply:
     records = request.platform.servers.list(request.principal)
-    return request.show("console/servers.html", records=sorted(records, key=lambda r: r.health.condition == "healthy"))
+    records = sorted(records, key=lambda record: record.health.condition == "healthy")
+    return request.show(
+        "console/servers.html", records=records, damaged=request.platform.servers.damaged(request.principal)
+    )
 
 
 @routes.add("POST", "/console/servers")

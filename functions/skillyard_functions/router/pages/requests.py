@@ -132,7 +132,9 @@ class PageRequest(Request):
         kept = {name: value for name, value in self.query.items() if name not in ("cursor", "done")}
         first = link(self.path, **kept) if self.paging.cursor else None
         following = link(self.path, **kept, cursor=page.next_cursor) if page.next_cursor else None
-        return self.show(template, status=None, page=page, pages=PageLinks(first, following), **context)
+        return self.show(
+            template, status=None, page=page, damaged=page.damaged, pages=PageLinks(first, following), **context
+        )
 
 
 def checked(model: type[Model], **values: object) -> Model:

@@ -13,6 +13,7 @@ from skillyard_core.gate.service import Scores
 from skillyard_core.kinds.mcp import views as server_views
 from skillyard_core.kinds.mcp.model import ServerRecord
 from skillyard_core.kinds.mcp.views import ServerView
+from skillyard_core.paging import Page
 from skillyard_core.runs.history import Record, record
 from skillyard_core.runs.views import time
 from skillyard_core.secrets.service import Secret
@@ -74,13 +75,13 @@ def reset_autonomy(request: Request, query: OneAgent) -> Scores:
 @routes.add("GET", "/v1/servers")
 def list_servers(request: Request) -> Items[ServerView]:
     """Every MCP server, with its health and its skills."""
-    return _servers(request.platform.servers.list(request.principal))
+    return _servers(request, request.platform.servers.list(request.principal))
 
 
 @routes.add("POST", "/v1/servers/sync")
 def sync_servers(request: Request) -> Items[ServerView]:
     """Ask every MCP server for its tools now. One that does not answer keeps those it had."""
-    return _servers(request.platform.servers.sync(request.principal))
+    return _servers(request, request.platform.servers.sync(request.principal))
 
 
 @routes.add("GET", "/v1/servers/{name}")
@@ -92,7 +93,7 @@ def get_server(request: Request, name: str) -> ServerView:
 @routes.add("POST", "/v1/servers/{name}/sync")
 def sync_server(request: Request, name: str) -> Items[ServerView]:
     """Ask one MCP server for its tools now."""
-    return _servers(request.platform.servers.sync(request.principal, name))
+    return _servers(request, request.platform.servers.sync(request.principal, name))
 
 
 @routes.add("GET", "/v1/audit")
@@ -101,8 +102,9 @@ def list_audit(request: Request, query: Paged) -> Items[Record]:
     return items(request.platform.runs.audit(request.principal, query.paging), record)
 
 
-def _servers(records: Sequence[ServerRecord]) -> Items[ServerView]:
-    return {"items": [server_views.server(record) for record in records], "next_cursor": None}
+def _servers(request: Request, records: Sequence[ServerRecord]) -> Items[ServerView]:
+    damaged = request.platform.servers.damaged(request.principal)
+    return items(Page(list(records), None, list(damaged)), server_views.server)
 
 
 class Used(TypedDict):

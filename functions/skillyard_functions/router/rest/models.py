@@ -1,7 +1,7 @@
 """What the REST routes' queries, bodies and lists have in common."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, NotRequired, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
@@ -37,7 +37,11 @@ class Paged(Query):
 class Items(TypedDict, Generic[V]):
     items: list[V]
     next_cursor: str | None
+    damaged: NotRequired[list[str]]  # the ids of records that cannot be read, if there are any
 
 
 def items(page: Page[T], view: Callable[[T], V]) -> Items[V]:
-    return {"items": [view(item) for item in page.items], "next_cursor": page.next_cursor}
+    shown: Items[V] = {"items": [view(item) for item in page.items], "next_cursor": page.next_cursor}
+    if page.damaged:
+        shown["damaged"] = page.damaged
+    return shown

@@ -90,7 +90,9 @@ class ImportedSkill(Body):
     mode: Mode | None = None
 
 
-class ScopeSkills(Items[HeadView]):
+class ScopeSkills(TypedDict):
+    items: list[HeadView]
+    next_cursor: str | None
     damaged: list[str]  # the ids of skills that cannot be read
 
 

@@ -50,8 +50,11 @@ class Servers:
 
     def publish(self, servers: Sequence[Server]) -> None:
         """A deploy's servers, after its other skills."""
+        damaged = self._store.damaged()
+        for name in damaged:  # the deploy and its discovery know all that the record held
+            self._store.delete(name)
         known = self._store.all()
-        if not servers and not known:
+        if not (servers or known or damaged):
             return
         for position, server in enumerate(servers):
             self._configure(server, position)
@@ -76,8 +79,13 @@ class Servers:
         principal.require_admin()
         records = [record for record in self._store.all().values() if name in (None, record.server.name)]
         if name is not None and not records:
+            self._store.get(name)  # says so if it is damaged
             raise NotFound(f"There is no MCP server `{name[:80]}` in this deployment.", code="server_not_found")
         return records
+
+    def damaged(self, principal: Principal) -> Sequence[str]:
+        principal.require_admin()
+        return self._store.damaged()
 
     def secret_readers(self) -> Mapping[str, Collection[str]]:
         return {f"(server {name})": record.server.secrets for name, record in self._store.all().items()}

@@ -14,6 +14,7 @@ from skillyard_core.clock import Clock
 from skillyard_core.errors import Throttled, Unavailable
 from skillyard_core.kinds.mcp.model import ServerRecord
 from skillyard_core.kinds.mcp.wire import Discovered, DiscoverRequest
+from skillyard_core.paging import Damaged, sound
 
 # A new AWS account may run only ten functions at once.
 _AT_ONCE = 6
@@ -27,9 +28,12 @@ class ServerStore:
         self._records = Records(tables, tables.catalog, "SERVER", ServerRecord)
 
     def all(self) -> dict[str, ServerRecord]:
-        """Every server, in the order of the servers' file."""
-        records = map(self._records.read, self._records.items())
+        """Every server that can be read, in the order of the servers' file."""
+        records = sound(self._records.each(self._records.items()))
         return {record.server.name: record for record in sorted(records, key=lambda record: record.position)}
+
+    def damaged(self) -> list[str]:
+        return [record.id for record in self._records.each(self._records.items()) if isinstance(record, Damaged)]
 
     def get(self, name: str) -> ServerRecord | None:
         return self._records.get(name)
