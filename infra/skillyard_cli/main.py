@@ -16,6 +16,7 @@ from skillyard_cli.commands import (
     catalog,
     connect,
     deploy,
+    grants,
     keys,
     operating,
     people,
@@ -35,7 +36,7 @@ _SECTIONS: dict[str, list[_Command]] = {
     "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
     "Decide": [approvals.app, approvals.approve, approvals.deny],
-    "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, autonomy.app],
+    "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, grants.app, autonomy.app],
     "Operate": [operating.doctor, operating.sync, operating.logs, operating.audit],
 }
 

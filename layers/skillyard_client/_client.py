@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, cast
 
 from skillyard_client._administration import Autonomy, Keys, People, Secrets, Servers
 from skillyard_client._calling import Approvals, Runs, Skills
+from skillyard_client._grants import Grants
 from skillyard_client._http import (
     AsyncApi,
     BlockingApi,
@@ -48,6 +49,7 @@ class BaseClient(Resource[Mode]):
         self.servers: Servers[Mode] = Servers(self._api, agent)
         self.people: People[Mode] = People(self._api, agent)
         self.keys: Keys[Mode] = Keys(self._api, agent)
+        self.grants: Grants[Mode] = Grants(self._api, agent)
         self.autonomy: Autonomy[Mode] = Autonomy(self._api, agent)
         self.taught: Taught[Mode] = Taught(self._api, agent)
 

@@ -242,6 +242,18 @@ class Key(TypedDict):
     expires_at: str | None
 
 
+class Grant(TypedDict):
+    id: str
+    person: str | None
+    agent: str | None
+    client_id: str
+    client_name: str  # the client's own word
+    redirect_uri: str
+    created_at: str
+    refreshed_at: str | None
+    expires_at: str | None
+
+
 class IssuedKey(Key):
     key: str
 

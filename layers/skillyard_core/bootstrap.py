@@ -53,6 +53,7 @@ from skillyard_core.secrets.store import PlatformSecrets, StoredSecrets, Vault
 from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
+    from skillyard_core.grants.service import Grants
     from skillyard_core.notifications.service import Notifications
     from skillyard_core.notifications.store import Deliveries
     from skillyard_core.project.service import Releases
@@ -217,6 +218,15 @@ class Platform:
         stores, clock = self.stores, self.clock
         issuers = Issuers(self._environ, PlatformSecrets(stores.aws, stores.names), clock)
         return SingleSignOn(issuers, Identities(stores.directory, clock), stores.deployments, self.links, clock)
+
+    @cached_property
+    def grants(self) -> Grants:
+        from skillyard_core.grants.service import Grants
+        from skillyard_core.grants.store import GrantStore
+
+        stores = self.stores
+        store = GrantStore(stores.tables, stores.directory)
+        return Grants(store, self.access, stores.directory, stores.deployments, self.links, self.clock)
 
     @cached_property
     def deliveries(self) -> Deliveries:

@@ -19,6 +19,14 @@ PAGE_ITEMS = 50
 MAX_PAGE_ITEMS = 1_000
 SECRET_BYTES = 65_536
 PERSON_BYTES = 32_768
+PAGE_ADDRESS_LENGTH = 3_500  # of one that a sign-in leads back to. A cookie holds it, and browsers drop one past 4 KB
+
+CLIENT_METADATA_BYTES = 10_240
+CLIENT_ID_LENGTH = 1_500
+CLIENT_DOCUMENT_SECONDS = 4  # for each of connecting, the handshake and the answer
+CODE_LIFETIME = timedelta(minutes=5)
+ACCESS_TOKEN_LIFETIME = timedelta(hours=1)
+GRANT_LIFETIME = timedelta(days=30)  # however it is used: only a sign-in tells us that the issuer still knows someone
 
 CONFIG_FILE_BYTES = MIB
 SKILLS_MD_BYTES = 8 * MIB

@@ -50,6 +50,8 @@ CALLS = [
     ("keys.list", {}),
     ("keys.create", {"person": "p", "agent": "a", "space": "s", "expires_at": datetime(2040, 1, 1, tzinfo=UTC)}),
     ("keys.revoke", {"id": "x"}),
+    ("grants.list", {"person": "p"}),
+    ("grants.end", {"id": "x"}),
     ("autonomy.get", {}),
     ("autonomy.set", {"score": 1, "agent": "a"}),
     ("autonomy.reset", {"agent": "a"}),

@@ -61,6 +61,8 @@ def test_the_clients_example_waits_for_a_run_that_has_not_ended(monkeypatch, cap
         ("A page of a list", f"{limits.MAX_PAGE_ITEMS:,} items; {limits.PAGE_ITEMS} by default"),
         ("A secret", f"{limits.SECRET_BYTES:,} bytes"),
         ("A person, as JSON", f"{limits.PERSON_BYTES:,} bytes"),
+        ("An MCP client's registration or document", f"{limits.CLIENT_METADATA_BYTES:,} bytes"),
+        ("A request to authorize", f"{limits.PAGE_ADDRESS_LENGTH:,} characters"),
         ("A manifest or a YAML file", f"{limits.CONFIG_FILE_BYTES // limits.MIB} MiB"),
         ("A `skills.md`", f"{limits.SKILLS_MD_BYTES // limits.MIB} MiB"),
         ("A `SKILL.md` folder", f"{limits.SKILL_FOLDER_FILES} files and {limits.SKILL_FOLDER_BYTES // limits.MIB} MiB"),

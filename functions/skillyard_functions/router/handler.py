@@ -1,4 +1,4 @@
-"""The router's entry point. It hands a request to its surface: REST, MCP, OAuth's metadata or the pages.
+"""The router's entry point. It hands a request to its surface: REST, MCP, OAuth or the pages.
 
 Each surface is imported on first use, so that none slows another's cold start.
 """
@@ -20,6 +20,7 @@ log = logging.getLogger("skillyard.router")
 _SURFACES = {
     "mcp.endpoint": re.compile(r"(/agents/[^/]+)?/mcp/?"),
     "oauth": re.compile(r"/\.well-known/.*"),
+    "oauth_server": re.compile(r"/oauth/(authorize|register|token|revoke)"),
     "pages.site": re.compile(r"/|/(approvals|console|sign-in|sign-out|assets)(/.*)?"),
 }
 

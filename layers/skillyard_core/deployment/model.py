@@ -132,6 +132,7 @@ class Settings:
     approvals: ApprovalSettings = ApprovalSettings()
     notifications: tuple[Channel, ...] = ()
     oidc: OidcSettings | None = None
+    mcp_sign_in: bool = False  # Skillyard is itself the OAuth server of its agents' addresses
     mcp_origins: tuple[str, ...] = CONNECTOR_ORIGINS  # from which MCP requests may come, beside our own
     custom_skills: TaughtSettings = field(default_factory=TaughtSettings)
     roles: tuple[Role, ...] = ()  # the project's own

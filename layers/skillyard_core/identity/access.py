@@ -130,7 +130,8 @@ class Access:
         self, credential: Credential, name: str | None, lookup: _Lookup, *, cached: bool = False
     ) -> Snapshot | None:
         stored = lookup(self._deployments.address)
-        key = _found(self._directory.key_records, credential.key_id, lookup)
+        keys = self._directory.key_records
+        key = _found(keys, credential.key_id, lookup)
         head = lookup(self._skills.current.address(name)) if name else None
         disabled = name is not None and lookup(self._skills.switched_off.address(name)) is not None
         if stored is None:
@@ -142,6 +143,7 @@ class Access:
         return Snapshot(
             deployment=deployment,
             key=key,
+            signed_in_with=_found(keys, key.consent.signed_in_with, lookup) if key.consent else None,
             person=self._person(key, credential, lookup),
             agent=self._agent(key.grant.agent or credential.agent, deployment, lookup),
             entry=Entry.of(skill, disabled, deployment.stored_secrets) if skill else None,

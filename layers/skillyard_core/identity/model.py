@@ -18,6 +18,7 @@ from skillyard_core.skills.model import Entry
 
 OWNER = "owner"
 REFERENCE_LENGTH = 256  # of an identity or a space
+ACCESS_TOKEN_PREFIX = "sya_"  # not a key's, so that only its agent's MCP address takes it
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
 _TOKEN = re.compile(r"sy_([0-9a-f]{16})_[0-9a-f]{64}")
@@ -113,6 +114,25 @@ def require_admitted(agent: Agent, groups: Collection[str]) -> None:
         raise Forbidden(f"You are in none of the `allowed_groups` of the agent `{agent.name}`.", code="not_in_group")
 
 
+def require_may_grant(agent: Agent, signed_in_with: "Key", roles: Collection[str]) -> None:
+    """Where Skillyard is the OAuth server, roles count as groups, since not everyone signs in at an issuer."""
+    require_admitted(agent, [*roles, *(signed_in_with.attestation.groups if signed_in_with.attestation else ())])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Consent:
+    """The MCP client to which a person has granted a key, and the hashes of that client's tokens."""
+
+    client_id: str
+    client_name: str
+    redirect_uri: str
+    signed_in_with: str  # the id of their personal key. The grant is judged on that too, and ends with it
+    access_tokens: dict[str, datetime] = field(default_factory=dict)  # when each expires
+    family_hash: str = ""  # of the part that all its refresh tokens share
+    refresh_hash: str = ""
+    refreshed_at: datetime | None = None
+
+
 class KeyKind(StrEnum):
     PERSONAL = "personal"
     AGENT = "agent"
@@ -161,8 +181,11 @@ class Key:
     tenure: str | None = None  # its person's, when it was issued
     revoked_at: datetime | None = None
     attestation: Attestation | None = None  # where it stands for single sign-on, and nobody has its token
+    consent: Consent | None = None  # where it was granted to an MCP client, whose access tokens alone open it
 
-    def matches(self, token: str) -> bool:
+    def matches(self, token: str, now: datetime) -> bool:
+        if self.consent:
+            return now < self.consent.access_tokens.get(hash_token(token), now)
         return hmac.compare_digest(self.token_hash, hash_token(token))
 
     def works(self, person: Person | None, now: datetime) -> bool:
@@ -235,6 +258,7 @@ class Snapshot:
 
     deployment: Deployment
     key: Key | None = None
+    signed_in_with: Key | None = None  # the personal key behind a key that was granted to an MCP client
     person: Person | None = None
     agent: Agent | None = None
     entry: Entry | None = None  # the deployed skill that the request names
@@ -298,10 +322,17 @@ class Principal:
 
 def authenticate(credential: Credential, snapshot: Snapshot, now: datetime) -> Key:
     key = snapshot.key
-    if key is None or (credential.token is not None and not key.matches(credential.token)):
+    if key is None or (credential.token is not None and not key.matches(credential.token, now)):
         raise Unauthenticated(_BAD_KEY)
-    if not key.works(snapshot.person, now):
+    # A call that waits outlasts the time of a client's grant, but not its revocation.
+    if not key.works(snapshot.person, key.created_at if key.consent and credential.token is None else now):
         raise Unauthenticated(_BAD_KEY)
+    if key.consent:
+        personal = snapshot.signed_in_with
+        if not (snapshot.deployment.settings.mcp_sign_in and personal and personal.works(snapshot.person, now)):
+            raise Unauthenticated("This sign-in no longer counts. Sign in again.")
+        if credential.agent not in (None, key.grant.agent):
+            raise Unauthenticated("This token was granted for another agent's address.")
     return key
 
 
@@ -322,6 +353,10 @@ def identify(credential: Credential, snapshot: Snapshot, now: datetime) -> Princ
     if key.attestation:
         agent = snapshot.agent if grant.agent else None
         roles = key.attestation.judge(snapshot.deployment.settings.oidc, person, agent)
+    if (personal := snapshot.signed_in_with) and snapshot.agent:
+        if personal.attestation:
+            roles = personal.attestation.judge(snapshot.deployment.settings.oidc, person, None)
+        require_may_grant(snapshot.agent, personal, roles)
     return Principal(
         key=key,
         deployment=snapshot.deployment,

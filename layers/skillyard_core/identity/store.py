@@ -10,6 +10,7 @@ from itertools import chain
 from skillyard._wire import PEOPLE_PARTITION
 from skillyard_core.audit.model import Actor, Event
 from skillyard_core.audit.store import recording
+from skillyard_core.aws.names import TTL_ATTRIBUTE
 from skillyard_core.aws.tables import (
     ABSENT,
     PRESENT,
@@ -27,6 +28,7 @@ from skillyard_core.aws.tables import (
 from skillyard_core.errors import Conflict, Superseded
 from skillyard_core.identity.model import Key, Person, is_person_id, newcomer
 from skillyard_core.ids import digest_of
+from skillyard_core.limits import MAX_APPROVAL_SECONDS
 from skillyard_core.paging import Damaged, sound
 
 
@@ -141,11 +143,26 @@ class Directory:
     def keys(self, after: str | None = None) -> Iterator[Key | Damaged]:
         return self.key_records.each(self.key_records.items(after, page_size=200))
 
-    def save_key(self, key: Key, event: Event, only_if: Expression | None = None) -> None:
-        write = put(self.key_records.address(key.id), self.key_records.attributes(key), only_if)
-        self._tables.commit(write, *recording(self._tables, event))
+    def keys_among(self, ids: Iterable[str]) -> Iterator[Key | Damaged]:
+        """Those of these keys that exist, in order. Each is read when it is needed."""
+        return self.key_records.each(filter(None, (self._tables.get(self.key_records.address(id)) for id in ids)))
 
-    def replace_key(self, before: Key | None, after: Key, event: Event) -> None:
+    def works(self, key: Key, now: datetime) -> bool:
+        """Whether a key works, and for a client's grant also the key with which its person had signed in."""
+        person = next(self.among([key.grant.person]), None) if key.grant.person else None
+        personal = sound(self.keys_among([key.consent.signed_in_with])) if key.consent else [key]
+        return key.works(person, now) and any(each.works(person, now) for each in personal)
+
+    def put_key(self, key: Key, only_if: Expression | None = None) -> Write:
+        attributes = self.key_records.attributes(key)
+        if key.consent and key.grant.expires_at:  # grants come and go, so each is cleared once no call can wait on it
+            attributes[TTL_ATTRIBUTE] = int(key.grant.expires_at.timestamp()) + 2 * MAX_APPROVAL_SECONDS
+        return put(self.key_records.address(key.id), attributes, only_if)
+
+    def save_key(self, key: Key, event: Event | None, only_if: Expression | None = None) -> None:
+        self._tables.commit(self.put_key(key, only_if), *recording(self._tables, event))
+
+    def replace_key(self, before: Key | None, after: Key, event: Event | None) -> None:
         """Saves a key. Raises `Superseded` unless `before` is what is stored, so no sign-in undoes a revocation."""
         unmoved = ABSENT
         if before:

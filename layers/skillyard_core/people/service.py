@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 from pydantic_core import to_json
 
@@ -151,11 +152,7 @@ class Keys:
     def page(self, principal: Principal, paging: Paging) -> Page[Key]:
         """Lists the keys that work."""
         principal.require_admin()
-        now = self._clock.now()
-
-        def works(key: Key) -> bool:
-            return key.works(next(self._directory.among([key.grant.person]), None) if key.grant.person else None, now)
-
+        works = partial(self._directory.works, now=self._clock.now())
         return page_of(self._directory.keys(paging.cursor), paging.limit, lambda key: key.id, keep=works, most_read=500)
 
     def revoke(self, principal: Principal, id: str) -> None:

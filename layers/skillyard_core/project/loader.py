@@ -101,6 +101,8 @@ def _check(
         _warn_unless_matched(entry.node, entry.pattern, inventory.names, inventory.prefixes)
     for reader in readers:
         reader.check(_stage(configuration, agents))
+    if configuration.settings.mcp_sign_in and not any(agent.allowed_groups for agent in agents):
+        configuration.node["mcp_sign_in"].warn("lets nobody in yet; add allowed_groups to an agent's file")
     check_taught_settings(configuration, [*inventory.names, *inventory.prefixes])
     _check_rules(configuration, inventory, agents)
 

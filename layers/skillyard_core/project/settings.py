@@ -129,6 +129,7 @@ _SETTINGS: _Readers = {
     "roles": read_roles,
     "notifications": read_channels,
     "oidc": read_oidc,
+    "mcp_sign_in": Node.boolean,
     "mcp_origins": read_origins,
     "custom_skills": read_taught_settings,
 }

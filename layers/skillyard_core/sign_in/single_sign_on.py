@@ -172,6 +172,7 @@ class Resource:
     agent: str
     url: str
     scopes: tuple[str, ...]
+    provider: Provider | None  # None where Skillyard is its own OAuth server
 
 
 class SingleSignOn:
@@ -188,9 +189,7 @@ class SingleSignOn:
 
     def provider(self) -> Provider | None:
         deployment = self._deployments.get()
-        settings = deployment.settings.oidc if deployment else None
-        issuer = self._issuers.of(settings) if settings else None
-        return Provider(deployment, settings, issuer) if deployment and settings and issuer else None
+        return self._provider(deployment) if deployment else None
 
     def begin(self, attempt: Attempt) -> str:
         """Starts a sign-in, and gives the address to which the browser is sent."""
@@ -214,14 +213,21 @@ class SingleSignOn:
             self._remembered[entry] = min(expires_at, now + _REMEMBERED_FOR), key.id
         return Credential(key_id=self._remembered[entry][1], agent=agent)
 
-    def resource(self, provider: Provider, name: str | None) -> Resource | None:
+    def resource(self, name: str | None) -> Resource | None:
         """Describes that agent's address, or with no name the first that anyone may use by OAuth."""
-        agent = next((agent for agent in self._agents(provider, name) if agent.allowed_groups), None)
+        deployment = self._deployments.get()
+        provider = None if deployment is None or deployment.settings.mcp_sign_in else self._provider(deployment)
+        if deployment is None or not (provider or deployment.settings.mcp_sign_in):
+            return None
+        agent = next((agent for agent in self._agents(deployment, name) if agent.allowed_groups), None)
         if agent is None:
             return None
-        url, settings = self._links.url + mcp_path(agent.name), provider.settings
+        url = self._links.url + mcp_path(agent.name)
+        if provider is None:
+            return Resource(agent.name, url, (), None)
+        settings = provider.settings
         own = [cognito_scope(url)] if settings.issuer == COGNITO else []
-        return Resource(agent.name, url, (*(settings.mcp_scopes or settings.scopes), *own))
+        return Resource(agent.name, url, (*(settings.mcp_scopes or settings.scopes), *own), provider)
 
     def _accept(self, token: str, name: str) -> tuple[Key, datetime]:
         provider = self.provider()
@@ -229,7 +235,7 @@ class SingleSignOn:
             raise Unauthenticated("This is not a key, and single sign-on is not set up.")
         shared = [provider.settings.audience] if provider.settings.audience else []
         claims = provider.issuer.verify(token, [self._links.url + mcp_path(name), *shared])
-        agents = self._agents(provider, name)
+        agents = self._agents(provider.deployment, name)
         if not agents:
             raise NotFound("There is no such agent.", code="agent_not_found")
         require_admitted(agents[0], claims.groups)
@@ -250,7 +256,7 @@ class SingleSignOn:
 
     def _welcome(self, provider: Provider, claims: Claims) -> bool:
         """Says whether a stranger may become a person, since some issuers sign in the whole world."""
-        agents = self._agents(provider, None)
+        agents = self._agents(provider.deployment, None)
         return bool(provider.settings.roles_of(claims.groups)) or any(admits(each, claims.groups) for each in agents)
 
     def _key(self, provider: Provider, person: Person, claims: Claims, agent: str | None) -> Key:
@@ -259,8 +265,13 @@ class SingleSignOn:
         )
         return self._identities.key(person, attestation, agent)
 
-    def _agents(self, provider: Provider, name: str | None) -> list[Agent]:
-        return self._deployments.agents([each for each in provider.deployment.published.agents if name in (None, each)])
+    def _provider(self, deployment: Deployment) -> Provider | None:
+        settings = deployment.settings.oidc
+        issuer = self._issuers.of(settings) if settings else None
+        return Provider(deployment, settings, issuer) if settings and issuer else None
+
+    def _agents(self, deployment: Deployment, name: str | None) -> list[Agent]:
+        return self._deployments.agents([each for each in deployment.published.agents if name in (None, each)])
 
     def _required_provider(self) -> Provider:
         provider = self.provider()

@@ -45,6 +45,8 @@ ROUTES = {
     "POST /v1/keys": (ADMIN, {"person": "plain"}),
     "GET /v1/keys": (ADMIN, None),
     "DELETE /v1/keys/{id}": (ADMIN, None),
+    "GET /v1/grants": (PEOPLE, None),
+    "DELETE /v1/grants/{id}": (PEOPLE, None),
     "GET /v1/secrets": (ADMIN, None),
     "PUT /v1/secrets/{key}": (ADMIN, {"value": "v"}),
     "DELETE /v1/secrets/{key}": (ADMIN, None),

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.api.grants.client import App
 from tests.api.router.pages.visitor import Visitor, link_of
 from tests.api.sign_in.issuer import RESOURCE, Member, account, answer, bearer
 from tests.api.yard import URL, ok, refusal
@@ -133,3 +134,19 @@ def test_a_token_without_an_address_needs_the_issuers_profile_or_one_sign_in_to_
     assert answer(thin[1]) == (403, f"Sign in once at {URL}/console, so that Skillyard learns who you are.")
     assert Member(yard, issuer, bo).signed_in
     assert answer(thin[1])[0] == 200
+
+
+def test_under_mcp_sign_in_a_grant_follows_the_issuers_latest_word_on_groups(yard, issuer, redeploy):
+    redeploy(settings={"mcp_sign_in": True})
+    ana, app = account("staff", "board"), App(yard)
+    assert ok(app.http.get(METADATA))["authorization_servers"] == [URL]
+    assert answer(bearer(yard, issuer.token(ana)))[0] == 200  # clients from before the switch go on working
+
+    member = Member(yard, issuer, ana, to=app.http.get(app.link(state="%; " * 300)).headers["location"])
+    back = app.answer(member, member.page).params
+    tokens = ok(app.redeem(back["code"]))
+    assert (back["state"], "board" in app.wire(tokens).tools()) == ("%; " * 300, True)
+    Member(yard, issuer, ana | {"groups": ["staff"]})
+    assert "board" not in app.wire(tokens).tools()
+    Member(yard, issuer, ana | {"groups": []})
+    assert app.status(tokens) == 403

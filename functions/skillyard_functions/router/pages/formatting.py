@@ -47,6 +47,15 @@ def span(length: timedelta) -> str:
     return counted(int(seconds // size), name)
 
 
+def site(address: str) -> str:
+    """Returns the part of an address that says who gets it: its host, and its scheme unless that is the web's."""
+    scheme, _, rest = address.partition("?")[0].partition(":")
+    host = rest.split("/")[2] if rest.startswith("//") else None
+    if scheme in ("http", "https") and host:
+        return host
+    return f"{scheme}://{host}" if host else f"{scheme}:"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

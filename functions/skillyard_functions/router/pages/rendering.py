@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
@@ -48,6 +48,15 @@ def page_reply(request: Request, html: str, status: int = 200) -> Reply:
     return Reply(status, gzip.compress(content, 6), _HEADERS | {"content-encoding": "gzip"})
 
 
+def leading_elsewhere(page: Reply) -> Reply:
+    """Lets a page's form be answered with a redirect to another site.
+
+    Chromium holds every later hop to `form-action` too, and a client's address may lead on to one that we cannot know.
+    """
+    policy = page.headers["content-security-policy"].replace("form-action 'self'; ", "")
+    return replace(page, headers=page.headers | {"content-security-policy": policy})
+
+
 def redirect(location: str, *cookies: str) -> Reply:
     return Reply(303, "", _HEADERS | {"location": location}, cookies)
 
@@ -81,6 +90,7 @@ def _environment() -> Environment:
         as_choices=lambda values, label="{}": [(value, label.format(value)) for value in values],
         counted=formatting.counted,
         span=formatting.span,
+        site=formatting.site,
         json=formatting.as_json,
         gist=formatting.gist,
         fits_layout=formatting.fits_layout,

@@ -2,11 +2,12 @@
 
 import hmac
 import re
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from skillyard_core.bootstrap import Platform
 from skillyard_core.errors import InvalidInput, Unauthenticated
 from skillyard_core.identity.model import Credential, key_id_of
+from skillyard_core.limits import PAGE_ADDRESS_LENGTH
 from skillyard_core.sign_in.model import LIFETIME, Attempt, SignIn
 from skillyard_functions.router.http import Reply, Request, Routes
 from skillyard_functions.router.pages.rendering import link, page_reply, redirect, render
@@ -15,11 +16,11 @@ from skillyard_functions.router.pages.requests import Form, PageRequest
 routes = Routes()
 
 HOME = "/console"
-_OWN_PAGE = re.compile(r"/(approvals|console)([/?][!-~]{0,2000})?")
+_OWN_PAGE = re.compile(r"/(approvals|console)([/?][!-~]*)?")
 
 _ATTEMPT_SECONDS = 900
 _ATTEMPT_COOKIE = re.compile(r"([0-9a-f]{64})\.(.*)")
-_NEXT_LENGTH = 1_024  # a browser drops a cookie that passes 4 KB
+_AS_IT_IS = "/?&=%+:@"  # an address means the same when the rest is escaped, and a cookie can then hold it
 
 
 def current(request: Request) -> SignIn | None:
@@ -32,7 +33,8 @@ def redirect_to_sign_in(request: Request) -> Reply:
     """Sends a browser to the sign-in, whether or not its page exists, so that a link tells its holder nothing."""
     if request.method == "POST":  # back to the form, since what it sent cannot be sent again
         path = "/".join(request.path.split("/")[:3])
-        return redirect(link("/sign-in", next=own_page(quote(path)), why="ended"))
+        query = request.query if path == request.path else {}
+        return redirect(link("/sign-in", next=own_page(link(quote(path), **query)), why="ended"))
     return redirect(link("/sign-in", next=own_page(link(quote(request.path), **request.query))))
 
 
@@ -96,7 +98,7 @@ def _page(request: Request, form: Form) -> Reply:
 
 def own_page(asked: str | None) -> str:
     """Returns the address if it is one of our pages, and else the console: never another site."""
-    return asked if asked and _OWN_PAGE.fullmatch(asked) else HOME
+    return asked if asked and len(asked) <= PAGE_ADDRESS_LENGTH and _OWN_PAGE.fullmatch(asked) else HOME
 
 
 def _cookie(platform: Platform, value: str, seconds: int) -> str:
@@ -116,10 +118,10 @@ def _over_tls(platform: Platform) -> bool:
 
 def _begin_single_sign_on(request: Request) -> Reply:
     """Sends the browser to the issuer. This is the code flow with PKCE, bound to one browser by a cookie."""
-    attempt, following = Attempt(), quote(request.query.get("next", ""), safe="")
+    attempt, following = Attempt(), own_page(quote(request.query.get("next", ""), safe=_AS_IT_IS))
     location = request.platform.single_sign_on.begin(attempt)
     name, secure = _attempt_cookie(request.platform)
-    value = f"{attempt.seed}.{following if len(following) <= _NEXT_LENGTH else ''}"
+    value = f"{attempt.seed}.{following}"
     cookie = f"{name}={value}; Path=/; Max-Age={_ATTEMPT_SECONDS}; HttpOnly; SameSite=Lax{secure}"
     return Reply(303, headers={"location": location, "referrer-policy": "no-referrer"}, cookies=(cookie,))
 
@@ -134,7 +136,7 @@ def _finish_single_sign_on(request: Request) -> tuple[Credential, str]:
     if "code" not in request.query:
         error = request.query.get("error", "no code")[:80]
         raise Unauthenticated(f"The sign-in service did not sign you in ({error}).")
-    return request.platform.single_sign_on.finish(Attempt(kept[1]), request.query["code"]), unquote(kept[2])
+    return request.platform.single_sign_on.finish(Attempt(kept[1]), request.query["code"]), kept[2]
 
 
 def _attempt_cookie(platform: Platform) -> tuple[str, str]:

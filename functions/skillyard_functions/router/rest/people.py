@@ -1,4 +1,4 @@
-"""REST routes for people and their keys."""
+"""REST routes for people, their keys, and what they have granted to MCP clients."""
 
 from typing import Annotated, Any
 
@@ -72,6 +72,22 @@ class IssuedKey(KeyView):
     key: str
 
 
+class GrantsOf(Paged):
+    person: str | None = Field(None, max_length=REFERENCE_LENGTH, description="For an admin; by default one's own")
+
+
+class GrantView(TypedDict):
+    id: str
+    person: str | None
+    agent: str | None
+    client_id: str
+    client_name: str
+    redirect_uri: str
+    created_at: str
+    refreshed_at: str | None
+    expires_at: str | None
+
+
 class Me(TypedDict):
     kind: KeyKind
     key_id: str
@@ -138,6 +154,18 @@ def revoke_key(request: Request, id: str) -> None:
     request.platform.keys.revoke(request.principal, id)
 
 
+@routes.add("GET", "/v1/grants")
+def list_grants(request: Request, query: GrantsOf) -> Items[GrantView]:
+    """The MCP clients that act for a person, since that person allowed it."""
+    return items(request.platform.grants.page(request.principal, query.paging, query.person), _grant)
+
+
+@routes.add("DELETE", "/v1/grants/{id}")
+def end_grant(request: Request, id: str) -> None:
+    """End a grant, and all its tokens. An admin may end anyone's."""
+    request.platform.grants.end(request.principal, id)
+
+
 @routes.add("GET", "/v1/me")
 def get_me(request: Request) -> Me:
     """Whom this key stands for."""
@@ -182,4 +210,19 @@ def _key(key: Key) -> KeyView:
         "sign_in": key.attestation.identity if key.attestation else None,
         "created_at": views.time(key.created_at),
         "expires_at": views.maybe_time(grant.expires_at),
+    }
+
+
+def _grant(key: Key) -> GrantView:
+    assert key.consent is not None
+    return {
+        "id": key.id,
+        "person": key.grant.person,
+        "agent": key.grant.agent,
+        "client_id": key.consent.client_id,
+        "client_name": key.consent.client_name,
+        "redirect_uri": key.consent.redirect_uri,
+        "created_at": views.time(key.created_at),
+        "refreshed_at": views.maybe_time(key.consent.refreshed_at),
+        "expires_at": views.maybe_time(key.grant.expires_at),
     }

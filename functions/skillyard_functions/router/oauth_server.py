@@ -1,0 +1,104 @@
+"""The endpoints of Skillyard's own OAuth server, which exist only under `mcp_sign_in`. Its consent is a page."""
+
+import re
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlencode
+
+from skillyard_core import limits
+from skillyard_core.errors import NotFound
+from skillyard_core.grants import clients
+from skillyard_core.grants.clients import OAuthError
+from skillyard_functions.router.http import Reply, Request, Routes
+from skillyard_functions.router.oauth import ANY_ORIGIN, GRANT_TYPES
+
+routes = Routes()
+
+CONSENT_PAGE = "/console/consent"
+
+_ASKED = ("client_id", "redirect_uri", "response_type", "code_challenge", "code_challenge_method", "resource", "state")
+_MOST_FIELDS = 50
+_NOT_IN_A_DESCRIPTION = re.compile(r"[^ !#-\[\]-~]")  # RFC 6749, 5.2
+
+
+def respond(request: Request) -> Reply:
+    """Answers any origin, since nothing here reads a cookie."""
+    if not request.platform.access.settings().mcp_sign_in:
+        raise NotFound("There is no such route. It needs `mcp_sign_in: true` in the settings.", code="route_not_found")
+    try:
+        reply = Reply(204) if request.method == "OPTIONS" else routes.answer(request)
+    except OAuthError as error:
+        reply = Reply.json(refusal(error.code, error.message), 400)
+    return replace(reply, headers=reply.headers | ANY_ORIGIN)
+
+
+def refusal(code: str, message: str) -> dict[str, str]:
+    return {"error": code, "error_description": _NOT_IN_A_DESCRIPTION.sub("'", message)}
+
+
+@routes.add("GET", "/oauth/authorize", public=True)
+def authorize(request: Request) -> Reply:
+    """Hands the request to its page, which takes a sign-in before it judges any of it."""
+    page = f"{CONSENT_PAGE}?{urlencode({name: request.query[name] for name in _ASKED if name in request.query})}"
+    if len(page) > limits.PAGE_ADDRESS_LENGTH:
+        raise OAuthError(f"A request to authorize is at most {limits.PAGE_ADDRESS_LENGTH:,} characters.")
+    return Reply(303, headers={"location": page})
+
+
+@routes.add("POST", "/oauth/register", public=True)
+def register(request: Request) -> Reply:
+    client = clients.register(request.body)
+    document = {
+        "client_id": client.id,
+        "client_id_issued_at": int(request.platform.clock.now().timestamp()),
+        "client_name": client.name,
+        "redirect_uris": client.redirect_uris,
+        "grant_types": GRANT_TYPES,
+        "response_types": ["code"],
+        "token_endpoint_auth_method": "none",
+    }
+    return Reply.json(document, 201)
+
+
+@routes.add("POST", "/oauth/token", public=True)
+def token(request: Request) -> Reply:
+    form, grants = _Form.of(request), request.platform.grants
+    if form["grant_type"] == "authorization_code":
+        tokens = grants.redeem(
+            form["code"], form["client_id"], form["code_verifier"], form.get("redirect_uri"), form.get("resource")
+        )
+    elif form["grant_type"] == "refresh_token":
+        tokens = grants.refresh(form["refresh_token"], form["client_id"], form.get("resource"))
+    else:
+        raise OAuthError(f"`grant_type` must be {' or '.join(GRANT_TYPES)}.", code="unsupported_grant_type")
+    return Reply.json(
+        {
+            "access_token": tokens.access,
+            "token_type": "Bearer",
+            "expires_in": tokens.expires_in,
+            "refresh_token": tokens.refresh,
+        }
+    )
+
+
+@routes.add("POST", "/oauth/revoke", public=True)
+def revoke(request: Request) -> Reply:
+    form = _Form.of(request)
+    request.platform.grants.revoke(form["token"], form.get("client_id"))
+    return Reply.json({})
+
+
+class _Form(dict[str, str]):
+    """A client's parameters. One that is empty counts as left out, and one that is needed and missing is refused."""
+
+    @classmethod
+    def of(cls, request: Request) -> "_Form":
+        try:
+            pairs = parse_qsl(request.body.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
+        except ValueError:
+            raise OAuthError("The body is not a short form in UTF-8.") from None
+        if len(form := cls(pairs)) < len(pairs):
+            raise OAuthError("No parameter may be sent twice.")
+        return form
+
+    def __missing__(self, name: str) -> str:
+        raise OAuthError(f"`{name}` is missing. Send it in a body of the type application/x-www-form-urlencoded.")

@@ -1,0 +1,53 @@
+"""Stores codes, and a pointer from a person to each of their grants. The catalog table clears both away in time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from skillyard_core.audit.model import Event
+from skillyard_core.audit.store import recording
+from skillyard_core.aws.names import TTL_ATTRIBUTE
+from skillyard_core.aws.tables import ABSENT, Address, Expression, Tables, Write, at_revision, decode, encode, put
+from skillyard_core.grants.model import Code
+from skillyard_core.identity.model import Key
+from skillyard_core.identity.store import Directory
+from skillyard_core.paging import Damaged
+
+
+class GrantStore:
+    def __init__(self, tables: Tables, directory: Directory) -> None:
+        self._tables = tables
+        self._directory = directory
+
+    def code(self, hash: str) -> Code | None:
+        item = self._tables.get(self._code_address(hash))
+        return decode(Code, item["data"]) if item else None
+
+    def add_code(self, code: Code) -> None:
+        self._tables.commit(self._put_code(code, 1, ABSENT))
+
+    def redeem(self, code: Code, key: Key, event: Event) -> None:
+        """Spends the code and stores its grant, as one. Raises `Superseded` if somebody else spent it first."""
+        assert key.grant.expires_at is not None
+        pointer = Address(self._tables.catalog, _partition(code.person), key.id)
+        self._tables.commit(
+            self._put_code(replace(code, key_id=key.id), 2, at_revision(1)),
+            self._directory.put_key(key),
+            put(pointer, {TTL_ATTRIBUTE: int(key.grant.expires_at.timestamp())}),
+            *recording(self._tables, event),
+        )
+
+    def of_person(self, person: str, after: str | None) -> Iterator[Key | Damaged]:
+        pointers = self._tables.query(self._tables.catalog, _partition(person), after=after, page_size=200)
+        return self._directory.keys_among(pointer["sk"] for pointer in pointers)
+
+    def _put_code(self, code: Code, revision: int, only_if: Expression) -> Write:
+        expiry = int(code.expires_at.timestamp())
+        attributes: dict[str, str | int] = {"data": encode(code), "revision": revision, TTL_ATTRIBUTE: expiry}
+        return put(self._code_address(code.hash), attributes, only_if)
+
+    def _code_address(self, hash: str) -> Address:
+        return Address(self._tables.catalog, f"CODE#{hash}", "CODE")
+
+
+def _partition(person: str) -> str:
+    return f"GRANT#{person}"
