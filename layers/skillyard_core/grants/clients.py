@@ -27,9 +27,8 @@ _HOST = r"[A-Za-z0-9_.-]+(:[0-9]{1,5})?"
 _WEB = re.compile(rf"https://{_HOST}([/?]{_PATH})?")
 _LOOPBACK = re.compile(rf"http://(localhost|127\.0\.0\.1|\[::1\])(?::[0-9]{{1,5}})?((?:[/?]{_PATH})?)")
 _APP = re.compile(rf"([a-z][a-z0-9+.-]*):(?://{_HOST}(?:[/?]{_PATH})?|/(?!/){_PATH})")
-# A browser itself runs, reads or fetches these.
-_NO_APPS = {"http", "https", "ws", "wss", "ftp", "file", "filesystem", "data", "blob", "about", "view-source"}
-_NO_APPS |= {"javascript", "vbscript", "intent"}
+# A browser itself runs or reads these, or they lead to the web under another name.
+_NO_APP = re.compile(r".*https?|web\+.*|wss?|ftp|file(system)?|data|blob|about|view-source|(java|vb)script|intent")
 
 
 class OAuthError(Malformed):
@@ -138,7 +137,7 @@ def _parsed(model: type[_Model], text: bytes, code: str) -> _Model:
 
 def _require_safe(address: str) -> None:
     app = _APP.fullmatch(address)
-    if not (_WEB.fullmatch(address) or _LOOPBACK.fullmatch(address) or (app and app[1] not in _NO_APPS)):
+    if not (_WEB.fullmatch(address) or _LOOPBACK.fullmatch(address) or (app and not _NO_APP.fullmatch(app[1]))):
         message = "must be https, http on loopback, or an app's own scheme, with no password or fragment"
         raise OAuthError(f"The address {quoted(address)} {message}.", code="invalid_redirect_uri")
 

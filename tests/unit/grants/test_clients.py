@@ -34,6 +34,7 @@ def test_an_unsafe_address_is_refused_however_the_client_came_by_it():
         *("https://a.test@desk.test/", "https://desk.test\\.a.test/", "https://%64esk.test/", "https://dеsk.test/"),
         *("https://desk.test/#a", "https://desk.test/\n", "https://*.test/", "https:/desk.test", "//desk.test", ""),
         *("javascript://a/%0aalert(1)", "JavaScript://a/", "data:text/html,a", "file:///a", "cursor://a@b/"),
+        *("x-safari-https://desk.test/", "web+desk://a/"),
     ]:
         assert refusal(registering, address) == "invalid_redirect_uri", address
         assert refusal(Client(id=ID, name="", redirect_uris=(address,)).redirect_uri, address) == "invalid_redirect_uri"
