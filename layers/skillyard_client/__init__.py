@@ -22,6 +22,7 @@ from skillyard_client._shapes import (
     Secret,
     Server,
     Skill,
+    Tool,
 )
 
 __all__ = [
@@ -50,5 +51,6 @@ __all__ = [
     "Secret",
     "Server",
     "Skill",
+    "Tool",
     "Unreachable",
 ]

@@ -15,7 +15,7 @@ from skillyard_client._http import (
     given,
 )
 from skillyard_client._routes import Awaited, Blocking, Listing, Mode, Resource, paged, route
-from skillyard_client._shapes import AuditRecord, DryRun, Limit, Me, Rule, Run
+from skillyard_client._shapes import AuditRecord, DryRun, Limit, Me, Rule, Run, Tool
 from skillyard_client._taught import Taught
 
 
@@ -55,12 +55,22 @@ class BaseClient(Resource[Mode]):
 
     @route
     async def call(
-        self, name: str, input: Mapping[str, Any] | None = None, *, idempotency_key: str | None = None
+        self,
+        name: str,
+        input: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        idempotency_days: int | None = None,
     ) -> Run:
         """Calls a skill. The run has no `result` yet if it is slow, or waits for approval or an answer: see `runs`."""
-        body = given(input=dict(input or {}), agent=self._agent)
+        body = given(input=dict(input or {}), agent=self._agent, idempotency_days=idempotency_days)
         headers = {"Idempotency-Key": idempotency_key}
         return cast(Run, await self._api.request("POST", "skills", name, "runs", body=body, headers=headers))
+
+    @paged
+    def tools(self) -> Listing[Tool]:
+        """Lists the tools for the agent's model: its built-ins, and the pinned skills that it can call now."""
+        return Listing(self._api, "tools", agent=self._agent)
 
     @route
     async def verdict(self, name: str, input: Mapping[str, Any] | None = None) -> DryRun:

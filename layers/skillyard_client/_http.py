@@ -18,6 +18,7 @@ log = logging.getLogger("skillyard.client")
 # The API answers within 30 s. The rest is for a slow network.
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_OF_EVERY_PROBLEM = ("type", "title", "status", "code", "detail", "errors")
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 T = TypeVar("T")
@@ -37,13 +38,24 @@ class Unreachable(ClientError):
 
 
 class ApiError(ClientError):
-    """Skillyard refused. `code` is stable, and `fields` says what is wrong with each part of a bad input."""
+    """Skillyard refused. `code` is stable, and `fields` says what is wrong with each part of a bad input.
 
-    def __init__(self, message: str, status: int = 0, code: str = "", fields: Mapping[str, str] | None = None) -> None:
+    `details` has what else came with that code, such as a `connect_url`, and `retry_after` in seconds.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        status: int = 0,
+        code: str = "",
+        fields: Mapping[str, str] | None = None,
+        details: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.fields = dict(fields or {})
+        self.details = dict(details or {})
 
 
 class Api(ABC):
@@ -111,7 +123,10 @@ class Api(ABC):
             return body
         if isinstance(body, dict) and "code" in body and "detail" in body:
             fields = {each["field"]: each["message"] for each in body.get("errors", ())}
-            raise ApiError(body["detail"], reply.status_code, body["code"], fields)
+            details = {key: value for key, value in body.items() if key not in _OF_EVERY_PROBLEM}
+            if (seconds := reply.headers.get("retry-after", "")).isdecimal():
+                details["retry_after"] = int(seconds)
+            raise ApiError(body["detail"], reply.status_code, body["code"], fields, details)
         if reply.status_code == httpx.codes.TOO_MANY_REQUESTS:  # the gateway's own
             raise ApiError("There are too many requests. Try again in a moment.", reply.status_code, "throttled")
         status = f"{reply.status_code} {reply.reason_phrase}"

@@ -20,12 +20,15 @@ Status = Literal[
 ]
 
 
-class Skill(TypedDict):
+class Tool(TypedDict):
     name: str
     kind: Kind
-    title: str | None
     description: str
     input_schema: dict[str, Any]  # as model APIs take it
+
+
+class Skill(Tool):
+    title: str | None
     declared_schema: NotRequired[dict[str, Any]]  # what calls are checked against, if that differs
     outputs: dict[str, Any]
     version: int

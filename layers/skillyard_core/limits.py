@@ -38,6 +38,6 @@ PROMPT_CHARACTERS = MIB
 WAIT_SECONDS = 25
 # Harmless calls must see a revocation within 5 s; the last second is for the call itself.
 CACHE_SECONDS = 4
-IDEMPOTENCY_WINDOW = timedelta(hours=24)
+IDEMPOTENCY_DAYS, MAX_IDEMPOTENCY_DAYS = 1, 400
 OUTCOME_GRACE = timedelta(minutes=1)
 START_WINDOW = timedelta(minutes=10)

@@ -25,7 +25,8 @@ UNSHAPED = {"health", "taught.scopes", "taught.skills", "taught.versions", "taug
 
 SCOPED = {"key": "k", "namespace": "n"}
 CALLS = [
-    ("call", {"name": "x", "input": {}, "idempotency_key": "k"}),
+    ("call", {"name": "x", "input": {}, "idempotency_key": "k", "idempotency_days": 7}),
+    ("tools", {}),
     ("verdict", {"name": "x", "input": {}}),
     ("rules", {}),
     ("limits", {}),

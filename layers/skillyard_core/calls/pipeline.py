@@ -65,11 +65,12 @@ class Pipeline:
         given: object,
         *,
         idempotency_key: str | None = None,
+        idempotency_days: int = limits.IDEMPOTENCY_DAYS,
         dialogue: Dialogue | None = None,
         check: Callable[[Call], None] | None = None,
     ) -> Run:
         """Takes a new call through the eight steps below. `check` may refuse it for a reason of its protocol."""
-        now, idempotency = self.clock.now(), _idempotency(idempotency_key, name, given)
+        now, idempotency = self.clock.now(), _idempotency(idempotency_key, idempotency_days, name, given)
         try:
             call = replace(self._admit(credential, name, given), dialogue=dialogue)
         except (NotFound, Conflict, InvalidInput):
@@ -247,9 +248,9 @@ def _target(name: str, given: object) -> str:
     return held if isinstance(held, str) else name
 
 
-def _idempotency(key: str | None, name: str, given: object) -> Idempotency | None:
+def _idempotency(key: str | None, days: int, name: str, given: object) -> Idempotency | None:
     if key is None:
         return None
     if not 0 < len(key) <= limits.IDEMPOTENCY_KEY_LENGTH:
         raise Malformed(f"An idempotency key has 1 to {limits.IDEMPOTENCY_KEY_LENGTH} characters.")
-    return Idempotency(key, digest_of([name, given]))
+    return Idempotency(key, digest_of([name, given]), days)

@@ -197,10 +197,11 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Idempotency:
-    """A caller's key, and a digest of the request that it came with."""
+    """A caller's key, a digest of the request that it came with, and for how long it is remembered."""
 
     key: str
     request: str
+    days: int = limits.IDEMPOTENCY_DAYS
 
 
 @dataclass(frozen=True, kw_only=True)

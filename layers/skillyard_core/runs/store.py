@@ -185,8 +185,9 @@ class RunOpening:
             return None
         if item["request"] != idempotency.request:
             raise Conflict("This idempotency key was used for another call.", code="idempotency_key_reused")
-        first = self._tables.get(self._tables.log_address(item["run_id"]))
-        return self._items.read(first) if first else None  # a damaged one raises, since it may have run
+        if first := self._tables.get(self._tables.log_address(item["run_id"])):
+            return self._items.read(first)  # a damaged one raises, since it may have run
+        raise Conflict("This call was made before, and its run is no longer kept.", code="run_not_kept")
 
     def freeing(self, caller: Caller, idempotency: Idempotency) -> Write:
         return delete(self._key_address(caller, idempotency))
@@ -204,7 +205,7 @@ class RunOpening:
         )
 
     def _binding(self, run: Run, to: str, idempotency: Idempotency) -> Write:
-        expires = _seconds(run.created_at + limits.IDEMPOTENCY_WINDOW)
+        expires = _seconds(run.created_at + timedelta(days=idempotency.days))
         free = Expression(f"{ABSENT.text} OR #{TTL_ATTRIBUTE} <= :now", {":now": _seconds(run.created_at)})
         address = self._key_address(run.caller, idempotency)
         return put(address, {"run_id": to, "request": idempotency.request, TTL_ATTRIBUTE: expires}, free)

@@ -101,6 +101,11 @@ class Skill:
         return False
 
     @property
+    def is_tool(self) -> bool:
+        """Whether a model calls it as a tool. Instructions, and a server's prompts and resources, are read."""
+        return self.kind is not Kind.INSTRUCTIONS and (self.origin is None or self.origin.method == "tools/call")
+
+    @property
     def harmless(self) -> bool:
         """Whether a call may be judged on state that is a few seconds old."""
         return self.min_score == 0 and not (self.elevated or self.rules.always_approve or self.writes)

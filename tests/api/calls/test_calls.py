@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
+from skillyard_core.aws.tables import delete
 from tests.api.cloud import aws_error
 from tests.api.yard import code_skill, ok, refusal
 
@@ -128,6 +129,20 @@ def test_an_idempotency_key_returns_its_first_run_for_a_day(yard):
     yard.clock.advance(24 * 3600 + 1)  # the table still holds the expired item
     assert yard.call("note", {"text": "b"}, **ONCE)["id"] != first["id"]
     assert len(yard.invocations) == 3
+
+
+def test_a_key_is_remembered_for_the_days_that_its_call_asked_and_outlives_its_run(yard):
+    def send(days=400):
+        return yard.agent.post("/v1/skills/note/runs", json={"idempotency_days": days}, **ONCE)
+
+    assert refusal(send(401)) == (422, "invalid_input")
+    first = ok(send())
+    yard.clock.advance(399 * 86_400)
+    assert ok(send())["id"] == first["id"]
+    tables = yard.platform.stores.tables
+    tables.commit(delete(tables.log_address(first["id"])))  # as retention does
+    assert refusal(send()) == (409, "run_not_kept")
+    assert len(yard.invocations) == 1
 
 
 def test_a_throttled_call_gets_429_and_keeps_its_idempotency_key(yard):

@@ -25,7 +25,7 @@ _POLL_FOR_A_PERSON_MS = 5_000
 
 
 def list_tools(request: McpRequest) -> Json:
-    skills = filter(_is_tool, request.platform.catalog.pinned(request.principal))
+    skills = (skill for skill in request.platform.catalog.pinned(request.principal) if skill.is_tool)
     groups = ((skill.name, [_tool(request, skill)]) for skill in skills)
     return list_page(request, "tools", groups, DEPLOYED_TTL_MS)
 
@@ -67,13 +67,9 @@ def _check_headers(request: McpRequest, skill: Skill, arguments: Json) -> None:
     check_argument_headers(input_schema(skill), as_listed, request.headers)
 
 
-def _is_tool(skill: Skill) -> bool:
-    return skill.kind is not Kind.INSTRUCTIONS and (skill.origin is None or skill.origin.method == "tools/call")
-
-
 def _require_tool(call: Call) -> None:
     """Refuses what is not a tool, unless it needs approval: that can be had only by a call, whatever its kind."""
-    if not (_is_tool(call.skill) or call.hold):
+    if not (call.skill.is_tool or call.hold):
         how = f"Read it with {LOAD_SKILL.name}." if call.skill.origin is None else f"Use {call.skill.origin.method}."
         raise Conflict(f"`{call.skill.name}` is not a tool. {how}", code="not_a_tool")
 

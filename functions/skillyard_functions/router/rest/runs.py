@@ -18,6 +18,12 @@ routes = Routes()
 class NewRun(Body):
     input: dict[str, Any] | None = None
     agent: str | None = Field(None, description="The agent that an admin calls as; by default the first")
+    idempotency_days: int = Field(
+        limits.IDEMPOTENCY_DAYS,
+        ge=1,
+        le=limits.MAX_IDEMPOTENCY_DAYS,
+        description="For how long the `Idempotency-Key` is remembered",
+    )
 
 
 class NewDecision(Body):
@@ -58,7 +64,9 @@ class NewAnswer(Body):
 def create_run(request: Request, name: str, query: AsAgent, body: NewRun) -> RunView:
     """Call a skill. A skill's own failure is a finished run, not an HTTP error."""
     credential, key = request.credential(body.agent or query.agent), request.headers.get("idempotency-key")
-    return _view(request, request.platform.pipeline.call(credential, name, body.input or {}, idempotency_key=key))
+    pipeline, given = request.platform.pipeline, body.input or {}
+    run = pipeline.call(credential, name, given, idempotency_key=key, idempotency_days=body.idempotency_days)
+    return _view(request, run)
 
 
 @routes.add("POST", "/v1/skills/{name}/verdict")

@@ -4,7 +4,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from skillyard_core.catalog import views
-from skillyard_core.catalog.views import SkillView
+from skillyard_core.catalog.views import FoundView, SkillView
+from skillyard_core.paging import page_of
 from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import AsAgent, Items, Paged, items
@@ -15,6 +16,10 @@ routes = Routes()
 class SkillsQuery(Paged, AsAgent):
     q: str = Field("", max_length=2_000, description="Words to rank by")
     kind: Kind | None = None
+
+
+class ToolsQuery(Paged, AsAgent):
+    pass
 
 
 class Prompt(TypedDict):
@@ -50,6 +55,14 @@ def enable_skill(request: Request, name: str) -> SkillView:
 def disable_skill(request: Request, name: str) -> SkillView:
     """Stop calls to a skill. Deploys leave it disabled."""
     return views.skill(request.platform.catalog.switch(request.principal, name, enabled=False))
+
+
+@routes.add("GET", "/v1/tools")
+def list_tools(request: Request, query: ToolsQuery) -> Items[FoundView]:
+    """The tools for the agent's model, by name: its built-ins, and the pinned skills that it can call now."""
+    pinned = request.platform.catalog.pinned(request.principal)
+    tools = (skill for skill in pinned if skill.is_tool and skill.name > (query.cursor or ""))
+    return items(page_of(tools, query.limit, lambda skill: skill.name), views.found)
 
 
 @routes.add("GET", "/v1/prompt")
