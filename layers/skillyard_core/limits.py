@@ -39,5 +39,6 @@ WAIT_SECONDS = 25
 # Harmless calls must see a revocation within 5 s; the last second is for the call itself.
 CACHE_SECONDS = 4
 IDEMPOTENCY_DAYS, MAX_IDEMPOTENCY_DAYS = 1, 400
+ADVISED_WAIT_SECONDS = 3  # the OpenAI Agents SDK gives up on an MCP call after 5, and the router may start cold
 OUTCOME_GRACE = timedelta(minutes=1)
 START_WINDOW = timedelta(minutes=10)

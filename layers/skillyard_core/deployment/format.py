@@ -7,10 +7,11 @@ from skillyard_core.files import forms
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Source
 from skillyard_core.files.yaml_text import read_yaml
+from skillyard_core.limits import WAIT_SECONDS
 from skillyard_core.spelling import suggestion
 
 _KEYS = ("name", "description", "persona", "pinned_skills", "allow_discovery", "autonomy", "permissions")
-_MORE_KEYS = ("custom_skills", "namespace", "allowed_groups")
+_MORE_KEYS = ("custom_skills", "namespace", "allowed_groups", "wait_seconds")
 _RUNTIME_KEYS = ("role", "model", "system_prompt", "memory", "schedule")
 _PERSONA_KEYS = ("display_name", "title", "email_signature")
 
@@ -36,6 +37,7 @@ def read_agent(source: Source) -> AgentFile | None:
         persona=_persona(node["persona"]),
         pinned_skills=node["pinned_skills"].texts(forms.WORD),
         allow_discovery=node["allow_discovery"].boolean() or False,
+        wait_seconds=node["wait_seconds"].integer(1, WAIT_SECONDS),
         autonomy=node["autonomy"].integer(0, 100),
         permissions=node["permissions"].texts(forms.WORD) if bounded else None,
         custom_skills=node["custom_skills"].boolean() or False,

@@ -40,6 +40,7 @@ class Agent:
     custom_skills: bool = False
     namespace: str | None = None
     allowed_groups: tuple[str, ...] = ()
+    wait_seconds: int | None = None  # how long its clients wait for an answer, if they are known
 
     @property
     def discovers(self) -> bool:

@@ -128,7 +128,8 @@ class FunctionKind(SkillKind):
         """Gives the function's name, and the event for it."""
 
     def execute(self, run: Run, call: Call) -> Outcome | None:
-        deadline = (run.started_at or run.created_at) + timedelta(seconds=limits.WAIT_SECONDS)
+        own = None if run.approval else call.principal.acting_agent().wait_seconds  # no client holds an approved run
+        deadline = (run.started_at or run.created_at) + timedelta(seconds=own or limits.WAIT_SECONDS)
         try:
             upload = _wire.Upload(url=self._ledger.upload_url(run), after=deadline.timestamp() - _OVERLAP_SECONDS)
             invoked = self._functions.invoke(*self.request(run, call, upload), deadline)

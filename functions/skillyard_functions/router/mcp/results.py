@@ -56,7 +56,7 @@ def data(request: McpRequest, run: Run) -> Json:
     """Returns what a prompt or a resource gave. Unlike a tool, these can tell of anything else only by an error."""
     result, about = run.result, _reference(run, request.platform.links)
     if result is None:
-        raise RpcError(INTERNAL_ERROR, _unfinished(run, request.platform.links), {"run": about})
+        raise RpcError(INTERNAL_ERROR, _unfinished(request, run), {"run": about})
     _relay_missing_capability(request, result)
     if not result["success"]:
         upstream = result.get("rpc_error", {}).get("code")
@@ -70,16 +70,18 @@ def data(request: McpRequest, run: Run) -> Json:
 def of_run(request: McpRequest, run: Run, *, has_output_schema: bool = False) -> Json:
     """Turns a run into a tool's result.
 
+    Some clients show a model only the text, and some only the structured content, so each tells it what to do next.
     What does not fit the tool's output schema is flagged as an error, since clients refuse it as a success.
     """
     links = request.platform.links
     about = _reference(run, links)
     if run.result is None:
         flagged = has_output_schema or run.status is Status.INPUT_REQUIRED
-        answer: Json = {"content": [text(_unfinished(run, links))], "isError": flagged}
-        answer |= {} if flagged else {"structuredContent": about}
+        note = _unfinished(request, run)
+        answer: Json = {"content": [text(note)], "isError": flagged}
+        answer |= {} if flagged else {"structuredContent": about | {"note": note}}
     else:
-        answer = _finished(request, run, run.result)
+        answer = _finished(request, run, _with_advice(request, run, run.result))
         answer["isError"] |= has_output_schema and "structuredContent" not in answer
     return answer | {"_meta": {RUN_KEY: about}}
 
@@ -107,12 +109,28 @@ def progress(run: Run, links: views.Links) -> str:
     return f"`{run.skill}` is still running."
 
 
-def _unfinished(run: Run, links: views.Links) -> str:
+def _unfinished(request: McpRequest, run: Run) -> str:
+    stands = progress(run, request.platform.links)
     if run.status is Status.INPUT_REQUIRED:
-        return f"{progress(run, links)} Only a client that speaks MCP 2026-07-28 can answer it."
-    tell = "Give the user that link. " if run.status is Status.PENDING_APPROVAL else ""
-    poll = f'{{"id": "{run.id}", "wait": {limits.WAIT_SECONDS}}}'
-    return f"{progress(run, links)}\n{tell}Do not call it again. For the outcome, call {GET_RUN.name} with {poll}."
+        return f"{stands} Only a client that speaks MCP 2026-07-28 can answer it."
+    return f"{stands}\n{_advice(request, run.id, run.status)}"
+
+
+def _advice(request: McpRequest, id: str, status: str) -> str:
+    wait = request.principal.acting_agent().wait_seconds or limits.ADVISED_WAIT_SECONDS
+    poll = f'call {GET_RUN.name} with {{"id": "{id}", "wait": {wait}}}'
+    if status == Status.PENDING_APPROVAL:
+        tell = "Give the user that link and end your turn, since a person may take hours."
+        return f"{tell} Do not call it again. For the outcome, when the user comes back, {poll}."
+    return f"Do not call it again. For the outcome, {poll}."
+
+
+def _with_advice(request: McpRequest, run: Run, result: Result) -> Result:
+    """Adds what to do next to an answer of `get_run` about a run that is still under way."""
+    polled = result.get("data") if run.skill == GET_RUN.name else None
+    if not (isinstance(polled, dict) and polled.get("status") in (Status.PENDING_APPROVAL, Status.RUNNING)):
+        return result
+    return result | {"data": polled | {"note": _advice(request, polled["id"], polled["status"])}}
 
 
 def _relay_missing_capability(request: McpRequest, result: Result) -> None:
@@ -139,7 +157,7 @@ def _finished(request: McpRequest, run: Run, result: Result) -> Json:
     structured = result.get("structured", "content" not in result and isinstance(data, dict))
     if structured and (request.modern or isinstance(data, dict)):
         answer["structuredContent"] = data
-    elif structured and not blocks:
+    if structured and not blocks:
         blocks.append(text(_json(data)))
     if result.get("truncated"):
         blocks.append(text(f"{TOO_LONG} This is its first part."))

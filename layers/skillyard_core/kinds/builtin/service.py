@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
+from skillyard_core import limits
 from skillyard_core.catalog.instructions import Instructions
 from skillyard_core.catalog.service import Catalog, SkillSource
 from skillyard_core.catalog.views import found
@@ -53,7 +54,8 @@ class BuiltinKind(InProcessKind):
         return self._answers[call.skill.name](call)
 
     def _get_run(self, call: Call) -> dict[str, Any]:
-        run = self._runs.get(call.principal, call.input["id"], call.input.get("wait", 0))
+        wait = min(call.input.get("wait", 0), call.principal.acting_agent().wait_seconds or limits.WAIT_SECONDS)
+        run = self._runs.get(call.principal, call.input["id"], wait)
         # The model has the input already, and with it a large run would be cut before its result.
         shown = views.run(run, self._links)
         if run.requested_input is None:

@@ -1,5 +1,8 @@
 """A call that waits for a person or is slow: a task for clients that declare tasks, and plain words for the others."""
 
+import json
+from functools import partial
+
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
@@ -32,13 +35,31 @@ async def test_a_client_without_tasks_is_given_the_link_and_collects_the_outcome
         assert (waiting.is_error, run["status"], yard.invocations) == (False, "pending_approval", [])
         assert run["approval"]["url"] == f"{yard.url}/approvals/{run['id']}"
         assert run["approval"]["url"] in words(waiting)
-        assert f'get_run with {{"id": "{run["id"]}"' in words(waiting)
+        assert f'get_run with {{"id": "{run["id"]}", "wait": 3}}' in words(waiting)
+        assert run["note"] == words(waiting)
+
+        again = await client.call_tool("get_run", {"id": run["id"]})
+        assert run["note"].endswith(again.structured_content["note"])
+        assert json.loads(words(again)) == again.structured_content
 
         ok(yard.decide(run))
         ended = await client.call_tool("get_run", {"id": run["id"], "wait": 25})
 
     assert ended.structured_content["result"] == {"success": True, "data": {"text": revision}}
     assert len(yard.invocations) == 1
+
+
+def test_no_request_of_an_agent_with_wait_seconds_waits_longer(yard):
+    yard.deploy({"agents/hasty.yaml": "name: hasty\npinned_skills: [echo]\nwait_seconds: 2\n"})
+    wire, began = Wire(yard.client(yard.key(agent="hasty"))), yard.clock.now()
+    yard.behaviours["echo"] = partial(outlast_the_wait, "lambda", "Invoke", send=None)
+
+    run = wire.call("echo")["structuredContent"]
+    polled = wire.call("get_run", {"id": run["id"], "wait": 25})["structuredContent"]
+
+    assert yard.invocations[0]["upload"]["after"] < began.timestamp() + 2
+    assert (polled["status"], polled["note"].endswith('"wait": 2}.')) == ("running", True)
+    assert round((yard.clock.now() - began).total_seconds()) == 2
 
 
 @pytest.mark.anyio
