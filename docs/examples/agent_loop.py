@@ -58,4 +58,4 @@ if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     with Client() as client:
-        print(ask(sys.argv[2], model=sys.argv[1], yard=client, tell=print))  # noqa: T201
+        print(ask(sys.argv[2], model=sys.argv[1], yard=client, tell=print))

@@ -19,6 +19,7 @@ SECTIONS = {
     "quotas": ("quotas", "400 code skills"),
     "cost": ("cost", "Cost"),
     "cli": ("local", "The command line"),
+    "client": ("local", "The client"),
     "dev": ("local", "skillyard dev"),
     "load": ("local", "Mixed load"),
 }

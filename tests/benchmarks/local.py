@@ -2,15 +2,17 @@
 
 import os
 import shutil
+import sys
 import time
 from functools import partial
 from statistics import median
 
-from tests.benchmarks.figures import Figure
+from tests.benchmarks.figures import Figure, in_turn, ratio
 from tests.benchmarks.load import SKILLS, mixed_load
-from tests.e2e.stack import OVERLAY, Stack, eventually, make_project, run_cli
+from tests.e2e.stack import OVERLAY, REPOSITORY, Stack, eventually, make_project, run_cli
+from tests.installation.installations import CLIENT, UV, run, wheel_of
 
-COMMANDS, STARTS, EDITS = 9, 3, 5
+COMMANDS, STARTS, EDITS, IMPORTS = 9, 3, 5, 21
 CALLS, CLIENTS = 2000, 16
 
 _HANDLER = "from skillyard import ok\n\ndef execute(ctx):\n    return ok({})\n"
@@ -19,9 +21,24 @@ _HANDLER = "from skillyard import ok\n\ndef execute(ctx):\n    return ok({})\n"
 def cli(workshop):
     make_project(root := workshop.folder / "starter")
     for command, limit in ("--help", 0.5), ("check", 1):
-        run = partial(run_cli, root, command)
-        run().check_returncode()
-        yield _by_the_clock(f"skillyard {command}", [_timed(run) for _ in range(COMMANDS)], limit)
+        start = partial(run_cli, root, command)
+        start().check_returncode()
+        yield _by_the_clock(f"skillyard {command}", [_timed(start) for _ in range(COMMANDS)], limit)
+
+
+def client(workshop):
+    """In an environment of its own: beside Rich and Click, httpx imports those too, which would flatter the ratio."""
+    (folder := workshop.folder / "client").mkdir()
+    run(UV, "venv", "--python", sys.executable, folder)
+    python = folder / "bin/python"
+    run(UV, "pip", "install", "--python", python, "--compile-bytecode", wheel_of(REPOSITORY / CLIENT, folder))
+    ours, theirs = in_turn(IMPORTS, *(partial(_import_ms, python, name) for name in ("skillyard_client", "httpx")))
+    yield ratio("Importing skillyard_client, CPU", median(ours), median(theirs), "ms", 1.3, to="httpx")
+
+
+def _import_ms(python, module):
+    script = f"from time import process_time as now; began = now(); import {module}; print(now() - began)"
+    return float(run(python, "-I", "-c", script)) * 1000
 
 
 def dev(workshop):

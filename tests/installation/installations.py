@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.e2e.stack import REPOSITORY
 
 UV = Path(sys.executable).with_name("uv")
+CLIENT = "layers/skillyard_client"
 PINS = "infra/skillyard_infra/constraints.txt"
 
 
@@ -61,6 +62,19 @@ def copy_working_tree(root):
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(REPOSITORY / name, root)
     return root
+
+
+def committed(root):
+    """Makes the folder a repository of its own."""
+    for command in (["init"], ["add", "."], ["commit", "--message", "All"]):
+        run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *command, cwd=root)
+    return root
+
+
+def client_sources(folder):
+    """The working tree's skillyard-client, as a built wheel and as a git URL."""
+    root = committed(copy_working_tree(folder / "source"))
+    return {"wheel": wheel_of(root / CLIENT, folder), "git": f"git+{root.as_uri()}#subdirectory={CLIENT}"}
 
 
 def copy_commit(commit, root, repository=REPOSITORY):

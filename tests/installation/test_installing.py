@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from skillyard_cli.aws.cdk import cdk_command
 from tests.e2e.stack import Stack
 from tests.formats.large import large_project
 from tests.infra.projects import write
-from tests.installation.installations import Installation, copy_working_tree, run, wheel_of
+from tests.installation.installations import CLIENT, UV, Installation, committed, copy_working_tree, run, wheel_of
 
 pytestmark = pytest.mark.proof
 
@@ -17,10 +18,7 @@ pytestmark = pytest.mark.proof
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """The working tree, as a repository of its own."""
-    root = copy_working_tree(tmp_path_factory.mktemp("source"))
-    for command in (["init"], ["add", "."], ["commit", "--message", "All"]):
-        run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *command, cwd=root)
-    return root
+    return committed(copy_working_tree(tmp_path_factory.mktemp("source")))
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +47,21 @@ def test_a_git_url_installs_the_same_files_and_pins_its_commit(installed, source
     assert other.files == installed.files
     assert other.skillyard("check") == "6 skills, 0 errors, 0 warnings.\n"
     shutil.rmtree(tmp_path / "venv")
+
+
+def test_the_client_can_be_installed_beside_skillyard_and_removed_again(installed, source, tmp_path):
+    def folder_of_the_client():
+        script = "import skillyard_client as c, skillyard.client as s; assert s.Client is c.Client; print(c.__file__)"
+        return Path(run(python, "-c", script, cwd=tmp_path).strip()).parents[1].name
+
+    python, files = installed.bin / "python", installed.files
+    installed.install(wheel_of(source / CLIENT, tmp_path))
+    assert folder_of_the_client() == "site-packages"
+    run(UV, "pip", "uninstall", "--python", python, "skillyard-client")
+    assert (folder_of_the_client(), installed.files == files) == ("skillyard_bundled", True)
+    # As after `pip install --target`, where Python reads no .pth file.
+    script = f"import sys; sys.path.append({str(installed.packages)!r}); from skillyard.client import Client"
+    run(python, "-S", "-c", script, cwd=tmp_path)
 
 
 def test_plain_cdk_synth_works(installed, monkeypatch):

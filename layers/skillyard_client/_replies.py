@@ -1,0 +1,107 @@
+"""Words a run or a refusal for a model, the same in every framework."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from skillyard_client._http import ApiError
+from skillyard_client._shapes import Run
+
+_FOR_PROGRAMS = ("success", "content", "structured", "rpc_error")
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # what models' APIs take
+_ADVICE = {
+    "denied": "Nothing ran. Tell the user why, and do not try the same call again.",
+    "denied_by_rule": "Nothing ran. A rule forbids this call: tell the user why, and do not try to get round it.",
+    "limit_reached": "Nothing ran. Tell the user, and do not try again before `retry_after` seconds have passed.",
+    "needs_connection": "Nothing ran. Give the user the `connect_url`, and call again once they have connected.",
+    "unknown": "It may have run. Tell the user, and do not call it again unless they ask.",
+}
+_CORRECTED = "A person changed the input. `input` is what counted, not what you sent: tell the user what changed."
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A tool's result. `body` always has a `status`, and a `note` where the model must do something."""
+
+    body: dict[str, Any]
+    images: list[Image] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def failed(self) -> bool:
+        return "error" in self.body
+
+
+def of_run(run: Run) -> Reply:
+    result: Mapping[str, Any] | None = run["result"]
+    if result is None:
+        return _unfinished(run)
+    if run["skill"] == "get_run" and isinstance(result.get("data"), dict):
+        return of_run(result["data"])
+    body = {"status": run["status"]} | {key: value for key, value in result.items() if key not in _FOR_PROGRAMS}
+    notes = [_ADVICE[run["status"]]] if run["status"] in _ADVICE else []
+    if "input" in run and run.get("requested_input") not in (None, run["input"]):
+        body["input"] = run["input"]
+        notes.append(_CORRECTED)
+    blocks = result.get("content", ())
+    if others := [_without_bytes(block) for block in blocks if not (_is_image(block) or _is_told(block, result))]:
+        body["content"] = others
+    images = [Image(block["mimeType"], block["data"]) for block in blocks if _is_image(block)]
+    return Reply(body | ({"note": " ".join(notes)} if notes else {}), images)
+
+
+def of_refusal(error: ApiError) -> Reply:
+    advice = {"note": _ADVICE[error.code]} if error.code in _ADVICE else {}
+    return Reply({**error.details, "status": "refused", "code": error.code, "error": str(error), **advice})
+
+
+def of_bad_input(reason: str) -> Reply:
+    return Reply({"status": "refused", "code": "invalid_input", "error": reason})
+
+
+def of_outage(error: Exception) -> Reply:
+    return Reply({"status": "unknown", "code": "unreachable", "error": str(error), "note": _ADVICE["unknown"]})
+
+
+def _unfinished(run: Run) -> Reply:
+    body: dict[str, Any] = {"status": run["status"], "id": run["id"]}
+    if question := run["input_required"]:
+        note = "The server behind this skill asks a question that you cannot answer from here. Tell the user."
+        return Reply(body | {"requests": question["requests"], "note": note})
+    note = "Do not call it again. For the outcome, call get_run later with this `id`."
+    if run["approval"] and run["status"] == "pending_approval":
+        body |= {"url": run["approval"]["url"], "why": run["approval"]["why"]}
+        note = f"It waits for a person's approval: give the user the `url`. {note}"
+    return Reply(body | {"note": note})
+
+
+def _is_image(block: Mapping[str, Any]) -> bool:
+    return block.get("type") == "image" and block.get("mimeType") in _IMAGE_TYPES
+
+
+def _is_told(block: Mapping[str, Any], result: Mapping[str, Any]) -> bool:
+    """Whether `data` or `error` has this block of an MCP server's already."""
+    if block.get("type") != "text":
+        return False
+    if not (result["success"] and result.get("structured")):
+        return True
+    try:
+        return bool(json.loads(block["text"]) == result["data"])
+    except ValueError:
+        return False
+
+
+def _without_bytes(block: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out base64, which would fill the model's context and tell it nothing."""
+    kept = {key: value for key, value in block.items() if key not in ("data", "blob")}
+    return kept | ({"resource": _without_bytes(kept["resource"])} if "resource" in kept else {})

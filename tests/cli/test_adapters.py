@@ -1,0 +1,33 @@
+"""The adapters against the real router. tests/e2e/frameworks runs each with its framework."""
+
+from skillyard_client import Client
+from skillyard_client._adapter import Adapter
+from tests.api.yard import ok
+from tests.mcp_clients import Wire
+
+
+def make(yard, name, input, **options):
+    """Makes a call as a new process would."""
+    adapter = Adapter(Client(key=yard.agent_key), **options)
+    return adapter._make(adapter._tool_call(name, input, "call_1"))
+
+
+def test_a_step_that_is_replayed_months_later_runs_nothing_again(yard):
+    def step():
+        return [make(yard, name, {"text": "the rent"}, pause=True) for name in ("note", "pay")]
+
+    noted, waiting = step()
+    ok(yard.decide({"id": waiting["run_id"]}))
+    yard.clock.advance(90 * 86_400)
+    noted_again, paid = step()
+    assert (noted_again, paid.body["status"], len(yard.invocations)) == (noted, "succeeded", 2)
+
+
+def test_the_tools_are_those_that_mcp_lists_whatever_the_page(yard):
+    yard.deploy({"skills/guide/SKILL.md": "---\nname: guide\ndescription: How we work.\n---\nBe kind.\n"})
+    listing, listed = Client(key=yard.agent_key).tools(), Wire(yard.agent).tools()
+    assert {tool["name"]: tool["input_schema"] for tool in listing} == {
+        name: tool["inputSchema"] for name, tool in listed.items()
+    }
+    assert ("pay" in listed, "guide" in listed, "ticket" in listed) == (True, False, False)
+    assert listing.page(2, listing.page(2)["next_cursor"])["items"] == list(listing)[2:4]

@@ -1,0 +1,55 @@
+"""What every scripted model does, and the command line of the programs beside this one.
+
+They run in a framework's own environment, where nothing else of this checkout can be imported.
+"""
+
+import asyncio
+import inspect
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+
+MCP_URL = os.environ["SKILLYARD_URL"] + "/mcp"
+MCP_HEADERS = {"Authorization": f"Bearer {os.environ['SKILLYARD_KEY']}"}
+
+
+def next_calls(prompt, tools, results):
+    """Records a turn, and gives the `(id, name, input)` of each call to make in it. With none, the model is done.
+
+    The plan is a list of turns. The input "advised" stands for what the last result advises.
+    """
+    with Path("turns.jsonl").open("a") as file:
+        print(json.dumps({"prompt": prompt, "tools": tools, "results": results}), file=file)
+    made = 0
+    for turn in json.loads(Path("plan.json").read_text()):
+        if made == len(results):
+            return [
+                (f"call_{made + n}", name, _advised(results[-1]) if input == "advised" else input)
+                for n, (name, input) in enumerate(turn)
+            ]
+        made += len(turn)
+    return []
+
+
+def _advised(result):
+    text = result.replace('\\"', '"')  # in structured content it is quoted
+    advised, _ = json.JSONDecoder().raw_decode(text.partition("call get_run with ")[2])
+    assert advised.pop("wait") < 5, "the OpenAI SDK would give up"  # really waiting would race a busy machine
+    return advised
+
+
+def run(model, **programs):
+    """Runs `example PATH [REQUEST]`, or one of the programs by its name."""
+    name, *arguments = sys.argv[1:]
+    if name == "example":
+        ended = runpy.run_path(arguments[0])["main"](" ".join(arguments[1:]), model)
+    else:
+        ended = programs[name]()
+    if inspect.iscoroutine(ended):
+        asyncio.run(ended)
+
+
+def tell(call):
+    print("Waiting:", call["url"], flush=True)
