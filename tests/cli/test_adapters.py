@@ -5,11 +5,16 @@ from skillyard_client._adapter import Adapter
 from tests.api.yard import ok
 from tests.mcp_clients import Wire
 
+RULES = """
+rules: [{name: never, skills: [echo], then: deny, reason: Not here.}]
+limits: [{name: one, skills: [note], max: 1, per: month, by: caller, then: deny}]
+"""
 
-def make(yard, name, input, **options):
+
+def make(yard, name, input, id="call_1", **options):
     """Makes a call as a new process would."""
     adapter = Adapter(Client(key=yard.agent_key), **options)
-    return adapter._make(adapter._tool_call(name, input, "call_1"))
+    return adapter._make(adapter._tool_call(name, input, id))
 
 
 def test_a_step_that_is_replayed_months_later_runs_nothing_again(yard):
@@ -21,6 +26,18 @@ def test_a_step_that_is_replayed_months_later_runs_nothing_again(yard):
     yard.clock.advance(90 * 86_400)
     noted_again, paid = step()
     assert (noted_again, paid.body["status"], len(yard.invocations)) == (noted, "succeeded", 2)
+
+
+def test_a_rule_or_a_limit_refuses_a_new_call_and_not_the_replay_of_one_that_ran(yard):
+    ran = [make(yard, name, {}) for name in ("echo", "note")]
+    yard.deploy({"config/skillyard.yaml": RULES})
+    used = make(yard, "note", {}, "call_2")
+
+    denied, limited = (make(yard, name, {}, "call_3").body for name in ("echo", "note"))
+    assert (denied["code"], "Not here." in denied["error"], "note" in denied) == ("denied_by_rule", True, True)
+    assert (limited["code"], limited["retry_after"] > 0, "note" in limited) == ("limit_reached", True, True)
+    assert [make(yard, "echo", {}), make(yard, "note", {}), make(yard, "note", {}, "call_2")] == [*ran, used]
+    assert len(yard.invocations) == 3
 
 
 def test_the_tools_are_those_that_mcp_lists_whatever_the_page(yard):

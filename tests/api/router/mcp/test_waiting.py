@@ -1,6 +1,7 @@
 """A call that waits for a person or is slow: a task for clients that declare tasks, and plain words for the others."""
 
 import json
+from datetime import datetime
 from functools import partial
 
 import pytest
@@ -51,15 +52,15 @@ async def test_a_client_without_tasks_is_given_the_link_and_collects_the_outcome
 
 def test_no_request_of_an_agent_with_wait_seconds_waits_longer(yard):
     yard.deploy({"agents/hasty.yaml": "name: hasty\npinned_skills: [echo]\nwait_seconds: 2\n"})
-    wire, began = Wire(yard.client(yard.key(agent="hasty"))), yard.clock.now()
+    wire, began = Wire(yard.client(yard.key(agent="hasty"))), yard.clock.ahead
     yard.behaviours["echo"] = partial(outlast_the_wait, "lambda", "Invoke", send=None)
 
     run = wire.call("echo")["structuredContent"]
     polled = wire.call("get_run", {"id": run["id"], "wait": 25})["structuredContent"]
 
-    assert yard.invocations[0]["upload"]["after"] < began.timestamp() + 2
+    assert yard.invocations[0]["upload"]["after"] < datetime.fromisoformat(polled["started_at"]).timestamp() + 2
     assert (polled["status"], polled["note"].endswith('"wait": 2}.')) == ("running", True)
-    assert round((yard.clock.now() - began).total_seconds()) == 2
+    assert (yard.clock.ahead - began).total_seconds() <= 2  # all that the router slept
 
 
 @pytest.mark.anyio
