@@ -55,8 +55,8 @@ def _scalar(value: object) -> str | int | float | None:
     if isinstance(value, str):
         try:
             return value.encode().decode()
-        except UnicodeEncodeError:
-            raise NotJsonError("holds a lone surrogate") from None
+        except UnicodeEncodeError:  # text that was cut inside an emoji: the half becomes U+FFFD, and the rest is kept
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, int):
         if value.bit_length() > _MAX_INTEGER_BITS:
             raise NotJsonError("is too large a number")

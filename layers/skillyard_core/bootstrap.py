@@ -120,7 +120,7 @@ class Platform:
         self.access = access = Access(stores.tables, stores.deployments, directory, stores.skills, clock)
         self.registry = Registry(stores.skills, stores.deployments, stores.listings, stores.secrets, clock)
         self.servers = servers = Servers(
-            ServerStore(stores.tables),
+            ServerStore(stores.tables, stores.bucket),
             Bridges(functions, names, clock),
             self.registry,
             stores.secrets,

@@ -18,7 +18,10 @@ SERVER = (Path(__file__).parents[1] / "e2e/project/servers/conformance/server.py
 
 @contextmanager
 def real_bridge(yard):
-    """Serves the yard's one server, `up`. Its event loop gets a thread, apart from the client's."""
+    """Serves the yard's one server, `up`. Its event loop gets a thread, apart from the client's.
+
+    It yields the function's settings, whose `seconds` is the time that an invocation has.
+    """
     (server,) = yard.release.servers
     root = yard.project / ".bridge"
     built = bridge_archive(
@@ -27,12 +30,13 @@ def real_bridge(yard):
     with zipfile.ZipFile(built.path) as archive:
         archive.extractall(root)
     bridge = Bridge(root, partial(Vault, "unused/"), BridgeLog(lambda _: None))
+    settings = SimpleNamespace(seconds=60)
     with ThreadPoolExecutor(1) as thread:
         function = yard.platform.stores.names.bridge_function("up")
-        yard.functions[function] = lambda event: thread.submit(bridge.handle, event, 60).result()
+        yard.functions[function] = lambda event: thread.submit(bridge.handle, event, settings.seconds).result()
         yard.platform.servers.discover_due()
         yard.clock.advance(5)
         try:
-            yield
+            yield settings
         finally:
             thread.submit(bridge.close).result()

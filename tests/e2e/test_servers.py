@@ -10,6 +10,8 @@ from mcp.server import MCPServer
 from starlette.responses import Response
 
 from tests.e2e.stack import eventually
+from tests.mcp_clients import official, words
+from tests.odd_server import MENDED, odd_server
 
 TOKEN = "till-token-90417"
 
@@ -90,3 +92,32 @@ def test_an_http_server_comes_up_when_its_token_arrives(stack, call, till):
     stack.admin.put("/v1/secrets/till_token", json={"value": TOKEN})
     assert call("till__total", {"prices": [3, 4]})["data"] == {"result": 7}
     assert TOKEN not in stack.output
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+@pytest.mark.anyio
+async def test_a_server_with_odd_tools_and_answers_spoils_nothing(stack, call, anyio_backend):
+    assert words(call("odd__cut")) == MENDED
+    assert words(call("odd__deep")) == "It ran."
+    assert call("odd__either", {"ids": [1]})["data"] == {"ids[]": [1]}
+    assert call("odd__needs", {"size": 500_000})["rpc_error"] == {"code": -32021}
+    async with official(stack, key=stack.key(agent="upstreams")) as client:
+        assert {"odd__hinted", "odd__dangling"} <= {tool.name for tool in (await client.list_tools()).tools}
+        assert "1,048,576" in words(await client.call_tool("odd__picture", {"size": 1_100_000}))
+    assert 'The tool "hinted" was kept' in stack.admin.get("/v1/servers/odd").json()["notes"][0]
+    assert stack.admin.get("/v1/runs").is_success
+
+
+def test_an_http_server_that_redirects_a_call_or_hangs_gets_it_once_and_is_unhealthy(stack, call):
+    with odd_server(stack.ports["till"]) as server:
+        stack.admin.put("/v1/secrets/till_token", json={"value": "another-token-55120"})
+        try:
+            assert words(call("till__cut")) == MENDED
+            for server.on_call in (lambda http: http.send(307, location="/mcp/"), lambda http: http.hang()):
+                assert stack.admin.post("/v1/servers/till/sync").json()["items"][0]["status"] == "healthy"
+                server.calls.clear()
+                run = stack.finished(stack.call("till__hinted", client=call.client), client=call.client)
+                assert (run["status"], len(server.calls)) == ("unknown", 1)
+                assert stack.admin.get("/v1/servers/till").json()["status"] == "unhealthy"
+        finally:
+            stack.admin.delete("/v1/secrets/till_token")

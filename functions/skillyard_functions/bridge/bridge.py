@@ -27,7 +27,6 @@ from skillyard_functions.bridge.settings import Settings
 from skillyard_functions.bridge.transports import HttpTransport, Lost, StdioTransport, Transport, Unreachable
 
 _LISTS = {"tools/call": ("tools/list", "tools"), "prompts/get": ("prompts/list", "prompts")}
-_MAY_HAVE_RUN = "It may have done its work: check before you call it again."
 _REASON_LENGTH = 600
 
 # Four lists must fit Lambda's reply of 6 MB.
@@ -70,15 +69,15 @@ class Bridge:
     async def _call(self, call: CallRequest, latest: float) -> Reply:
         plan, bundle = call["plan"], self._bundle
         if plan["terms"] != bundle["terms"] or (call["approved"] and plan["digest"] != bundle["digest"]):
-            return {"status": "stale"}
+            return _stale(call)
         try:
             async with self._connect(wire.START_SECONDS) as (session, settings):
                 if not await self._as_planned(session, call):
-                    return {"status": "stale"}
+                    return _stale(call)
         except MissingSecretError as error:
             return results.failed("missing_secret", str(error))
         except (Unreachable, VaultUnavailableError) as error:
-            return _unavailable(str(error))
+            return _unavailable(call, str(error))
         return await self._send(session, call, settings, min(bundle["timeout_ms"] / 1000, latest - time.monotonic()))
 
     async def _as_planned(self, session: Session, call: CallRequest) -> bool:
@@ -105,14 +104,14 @@ class Bridge:
         except MCPError as error:
             return results.of_refusal(error, self._redactor)
         except Unreachable as error:
-            return _unavailable(await self._give_up(str(error)))
+            return _unavailable(call, await self._give_up(str(error)))
         except Lost as error:
-            return results.failed("upstream_lost", f"No result came. {_MAY_HAVE_RUN} {await self._give_up(str(error))}")
+            return results.unknown(wire.LOST, f"No result came. {await self._give_up(str(error))}")
         except TimeoutError:
             await self._sessions.abandon_request()
             late = f"The server did not answer within {seconds:.3g} s, and the call was cancelled."
             self._log.logger.error(late)
-            return results.failed("timeout", f"{late} {_MAY_HAVE_RUN}")
+            return results.unknown(wire.TIMEOUT, late)
         return results.of_answer(call["method"], answer, self._redactor)
 
     @asynccontextmanager
@@ -142,8 +141,20 @@ class Bridge:
         self._loop.close()
 
 
-def _unavailable(reason: str) -> Reply:
-    return results.failed(wire.UNAVAILABLE, reason + wire.NOTHING_RAN)
+def _unavailable(call: CallRequest, reason: str) -> Reply:
+    return results.failed(wire.UNAVAILABLE, reason + (wire.NOT_ANSWERED if _is_answer(call) else wire.NOTHING_RAN))
+
+
+def _stale(call: CallRequest) -> Reply:
+    if not _is_answer(call):
+        return {"status": "stale"}
+    error = f"The server's settings have changed since it asked.{wire.NOT_ANSWERED}"
+    return {"status": "stale", "result": {"success": False, "error": error, "code": "stale"}}
+
+
+def _is_answer(call: CallRequest) -> bool:
+    """Whether it goes on with a call that asked a question, and that may have done some of its work before."""
+    return call["responses"] is not None or call["state"] is not None
 
 
 def _params(call: CallRequest, settings: Settings) -> Json:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, get_args
 
 import mcp_types as types
 from mcp import ClientSession, MCPError
@@ -18,6 +18,7 @@ from mcp.shared.inbound import (
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from pydantic import ValidationError
 
+from skillyard_core.skills.model import Method
 from skillyard_functions.bridge.settings import Settings
 from skillyard_functions.bridge.transports import HttpTransport, Lost, Transport, Unreachable
 
@@ -25,8 +26,8 @@ Json = dict[str, Any]
 
 _CLIENT = {"name": "skillyard", "version": "1"}
 _CLOSE_SECONDS = 3
-
 _PING_SECONDS = 5
+_CALLS = get_args(Method)
 
 
 class Session:
@@ -74,7 +75,7 @@ class Session:
             params, sent = params | {"_meta": meta}, sent | {MCP_METHOD_HEADER: method, **(headers or {})}
             if key := NAME_BEARING_METHODS.get(method):
                 sent[MCP_NAME_HEADER] = encode_header_value(params[key])
-        self.transport.begin()
+        self.transport.begin(once=method in _CALLS)
         try:
             return await self._dispatcher.send_raw_request(method, params, {"headers": sent})
         except MCPError as error:

@@ -1,6 +1,7 @@
 """Reaches a server over stdio or Streamable HTTP, and tells from a failure whether a tool may have begun its work."""
 
 import asyncio
+import json
 import os
 import re
 import sys
@@ -16,12 +17,14 @@ import mcp
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
+from mcp_types import PARSE_ERROR, JSONRPCError
 
 from skillyard._runtime.output import Output
 from skillyard_core.kinds.mcp.wire import PROJECT_FOLDER, VENDOR_FOLDER, Program
 from skillyard_core.limits import MIB
 from skillyard_core.spelling import shorten
 from skillyard_functions.bridge.log import BridgeLog
+from skillyard_functions.bridge.mending import ANSWER_BYTES, STDIO_ENCODING, TooLong, mend_response
 from skillyard_functions.bridge.settings import Settings
 
 # Without these, Lambda's own Python finds neither its libraries nor its certificates.
@@ -30,7 +33,8 @@ _A_CAUSE = re.compile(r"(?i)error|exception|fatal|required|missing")
 _PIPE_BYTES = 65_536
 
 _CONNECT_SECONDS = 8
-_EVENT_BYTES = 32 * MIB  # the SDK's default would fail a large result, which should be cut instead
+_MOST_REDIRECTS = 5
+_ANSWER_TYPES = ("application/json", "text/event-stream")
 _UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError)
 
 
@@ -45,8 +49,8 @@ class Lost(Exception):
 class Transport(Protocol):
     def streams(self) -> AbstractAsyncContextManager[Any]: ...
 
-    def begin(self) -> None:
-        """Forgets the last request, since another is about to be sent."""
+    def begin(self, *, once: bool) -> None:
+        """Forgets the last request, since another is about to be sent. With `once`, nothing may repeat that one."""
 
     def fault(self, error: Exception) -> Unreachable | Lost | None:
         """Tells what an error means for the last request. It is None for the server's own answer."""
@@ -72,11 +76,13 @@ class StdioTransport:
         ):
             self._fill_home(Path(home))
             command, *args = self._command()
-            start = StdioServerParameters(command=command, args=args, env=self._environment(home), cwd=home)
+            start = StdioServerParameters(
+                command=command, args=args, env=self._environment(home), cwd=home, encoding=STDIO_ENCODING
+            )
             async with stdio_client(start, errlog=pipe) as streams:
                 yield streams
 
-    def begin(self) -> None:
+    def begin(self, *, once: bool) -> None:
         self._last_lines.clear()
 
     def fault(self, error: Exception) -> Unreachable | Lost | None:
@@ -143,60 +149,92 @@ class StdioTransport:
 
 
 class HttpTransport:
-    """Reaches a server over Streamable HTTP. No message repeats the address, which is the bridge's alone."""
+    """Reaches a server over Streamable HTTP. No message repeats the address, which is the bridge's alone.
+
+    A redirect would send a call a second time. So only the handshake and the lists follow one, and a call goes straight
+    to where they ended.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._response: httpx2.Response | None = None
+        self._moved_to: httpx2.URL | None = None
+        self._once = False
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         url, headers = self._settings.url, self._settings.headers
         if unfit := [name for name, value in headers.items() if not (value.isascii() and value.isprintable())]:
             raise Unreachable(f"The secret in its header {unfit[0]} holds a line break or a letter outside ASCII.")
-        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        self._http = httpx2.AsyncClient(
+            headers=headers,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            max_redirects=_MOST_REDIRECTS,
+            event_hooks={"request": [self._aim], "response": [self._receive]},
+        )
         async with (
-            httpx2.AsyncClient(
-                headers=headers, timeout=timeout, event_hooks={"response": [self._keep_response]}
-            ) as http,
+            self._http as http,
+            # The SDK's limit would fail a large result, which should be cut instead. `mend_response` has its own.
             streamable_http_client(
-                url, http_client=http, max_sse_event_size=_EVENT_BYTES, keep_open_on_network_error=True
+                url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
 
-    def begin(self) -> None:
-        self._response = None
+    def begin(self, *, once: bool) -> None:
+        self._response, self._once = None, once
+        self._http.max_redirects = 0 if once else _MOST_REDIRECTS
 
     def fault(self, error: Exception) -> Unreachable | Lost | None:
         """Tells what an error means for the last request. It is None for the server's own answer."""
         response, cause = self._response, error.__cause__ or error
         if response is None and isinstance(cause, _UNSENT):
             return Unreachable(f"It cannot be reached ({type(cause).__name__}: {str(cause) or 'no answer'}).")
+        if isinstance(cause, TooLong):
+            return Lost(f"Its answer is longer than the {ANSWER_BYTES // MIB} MiB that a bridge reads.")
         if isinstance(error, ConnectionClosedError):
             return Lost("The connection to it broke.")
-        if response is None:
-            return None
-        answered = f"It answered HTTP {response.status_code}."
-        if response.status_code == 401:
+        return None if response is None else self._fault_in(response, error)
+
+    def _fault_in(self, response: httpx2.Response, error: Exception) -> Unreachable | Lost | None:
+        """Judges by the response, since the SDK makes up errors of its own that look like the server's."""
+        status = response.status_code
+        answered = f"It answered HTTP {status}."
+        if response.is_success:
+            is_mcp = status != 202 and response.headers.get("content-type", "").lower().startswith(_ANSWER_TYPES)
+            readable = is_mcp and getattr(error, "code", None) != PARSE_ERROR
+            return None if readable else Lost(f"It answered HTTP {status}, but not with a message of MCP.")
+        if status == 401:
             return Unreachable(f"{answered} Check the credentials in its headers.")
-        if response.is_success or _carries_rpc_error(response):
+        if 400 <= status <= 500 and _carries_rpc_error(response):  # above that, it is a gateway that gave up
             return None
-        if response.status_code in (404, 405) or response.is_redirect:
+        if response.is_redirect and self._once:
+            return Lost(f"{answered} A call is not sent again to follow a redirect.")
+        if status in (404, 405) or response.is_redirect:
             return Unreachable(f"{answered} Check that its url is a Streamable HTTP endpoint.")
         return Lost(answered)
 
     def last_output(self) -> str:
         return ""
 
-    async def _keep_response(self, response: httpx2.Response) -> None:
-        """Keeps the response, whose status the SDK hides. A bridge has only one request under way at a time."""
-        if response.request.method == "POST":
+    async def _aim(self, request: httpx2.Request) -> None:
+        if self._moved_to and request.url == self._settings.url:
+            request.url = self._moved_to
+
+    async def _receive(self, response: httpx2.Response) -> None:
+        """Keeps a request's response, whose status the SDK hides. A bridge has only one request under way at a time.
+
+        It may post an answer or a notification meanwhile, and what becomes of that says nothing about the request.
+        """
+        mend_response(response)
+        request = response.request
+        if request.method == "POST" and {"id", "method"} <= json.loads(await request.aread()).keys():
             self._response = response
+            self._moved_to = request.url if response.is_success else self._moved_to
 
 
 def _carries_rpc_error(response: httpx2.Response) -> bool:
     try:
-        return "jsonrpc" in response.json()
-    except (httpx2.StreamError, ValueError, TypeError):
+        return bool(JSONRPCError.model_validate_json(response.content))
+    except (httpx2.StreamError, ValueError):
         return False

@@ -31,6 +31,8 @@ _UNPORTABLE = ("$dynamicRef", "$recursiveRef", "unevaluatedItems", "minContains"
 # Each of these refuses more once a schema that it depends on allows more.
 _INVERTING = ("not", "if", "then", "else", "unevaluatedProperties")
 
+_MOST_HOPS = 16
+
 _ESCAPE = r"\\[dDwWsStnrfv^$\\.*+?()\[\]{}|/]|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}"
 # What JavaScript, Python and RE2 all read: no lookaround, flags, back references or \p.
 _PORTABLE_PATTERN = re.compile(
@@ -152,13 +154,13 @@ class _Rewriter:
 
     def _definition(self, reference: object) -> str | None:
         """Names the entry of `$defs` that will hold what a reference points to, if it can be followed."""
-        target, seen = self._target(reference), set()
-        end = target
-        while isinstance(end, dict) and "$ref" in end:  # references alone, in a circle, overflow a client's stack
-            if id(end) in seen:
-                return None
-            seen.add(id(end))
+        target = end = self._target(reference)
+        for _ in range(_MOST_HOPS):
+            if not (isinstance(end, dict) and "$ref" in end):
+                break
             end = self._target(end["$ref"])
+        else:  # references alone, in a circle, overflow a client's stack
+            return None
         if target is None:
             return None
         if id(target) not in self._names:

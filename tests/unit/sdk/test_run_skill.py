@@ -28,6 +28,8 @@ def skill(tmp_path):
         ("ok()", None),
         ("{'success': True, 'data': (1, 2)}", [1, 2]),
         ("ok({1: 'a', None: 'b'})", {"1": "a", "null": "b"}),
+        (r"ok({'\ude00a': 'b\ud83dc\ud83d'})", {"\ufffda": "b\ufffdc\ufffd"}),
+        ("ok(chr(0xD83D) + chr(0xDE00))", "😀"),
     ],
 )
 def test_a_result_comes_back_as_json(skill, returned, data):
@@ -43,7 +45,6 @@ def test_a_result_comes_back_as_json(skill, returned, data):
         ("fail(KeyError())", "not text"),
         ("ok({'rows': [0, {1}]})", "data['rows'][1] is of type set"),
         ("ok([float('inf')])", "data[0] is inf"),
-        ("ok(chr(0xD800))", "lone surrogate"),
         ("ok({1: 0, '1': 0})", "two keys"),
         ("ok(10**5000)", "too large"),
         ("ok((loop := []).append(loop) or loop)", "contains itself"),
@@ -53,6 +54,11 @@ def test_what_is_not_a_result_is_explained(skill, returned, problem):
     result = run_skill(skill(f"return {returned}"))
     assert result.code == "invalid_result"
     assert problem in result.error
+
+
+@pytest.mark.parametrize("statement", [r"return fail('\ude00 cut \ud83d')", r"raise OSError('\ude00 cut \ud83d')"])
+def test_an_error_that_was_cut_inside_an_emoji_is_kept(skill, statement):
+    assert run_skill(skill(statement)).error.endswith(r"\ude00 cut \ud83d")
 
 
 def test_a_handler_cannot_choose_its_code(skill):

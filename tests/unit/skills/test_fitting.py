@@ -1,11 +1,15 @@
 """A schema as models are shown it, and the names under which they may then call."""
 
+from random import Random
+
 import jsonschema_rs
 import pytest
 
 from skillyard_core.errors import InvalidInput
 from skillyard_core.skills.dialect import rewritten
 from skillyard_core.skills.fitting import aliases, fitted, with_own_names
+from skillyard_core.skills.inputs import compile_upstream
+from tests.odd_schemas import NAMES, document
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -76,6 +80,27 @@ def test_leaving_a_rule_out_never_refuses_more():
     schema = of(a={"oneOf": [{"pattern": "^(?=x)"}, {"pattern": "^(?=y)"}]}, b={"not": {"pattern": "(?=z)"}})
 
     assert jsonschema_rs.is_valid(rewritten(schema, output=True), {"a": "x", "b": "y"})
+
+
+def test_what_a_schema_allows_its_rewriting_allows():
+    random, allowed = Random(1), 0
+
+    def value(depth):
+        if depth and random.random() < 0.6:
+            members = {name: value(depth - 1) for name in random.sample(NAMES[:11], random.randint(0, 3))}
+            return members if random.random() < 0.7 else list(members.values())
+        return random.choice(["a", "12", "-_", 0, 2, 1.5, None, True])
+
+    for schema in (document(random) for _ in range(400)):
+        try:
+            original = compile_upstream(schema)
+        except (ValueError, jsonschema_rs.ReferencingError):
+            continue
+        shown = [compile_upstream(rewritten(schema, output=output)) for output in (False, True)]
+        for each in filter(original.is_valid, [{"a": value(2)} for _ in range(10)]):
+            allowed += 1
+            assert all(validator.is_valid(each) for validator in shown), (schema, each)
+    assert allowed > 100
 
 
 def test_every_odd_name_gets_a_plain_one_of_its_own():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from pydantic_core import to_json
 
+from skillyard._bounds import ERROR_CHARACTERS, RESULT_CHARACTERS
 from skillyard_core import limits
 from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN
 from skillyard_core.runs import views
@@ -21,7 +22,8 @@ from skillyard_functions.router.mcp.protocol import (
 from skillyard_functions.router.mcp.requests import McpRequest
 
 RUN_KEY = "skillyard/run"
-TOO_LONG = "The result is longer than the limit of 200,000 characters."
+TOO_LONG = f"The result is longer than the limit of {RESULT_CHARACTERS:,} characters."
+_ERROR_TOO_LONG = f"The error is longer than the limit of {ERROR_CHARACTERS:,} characters."
 
 
 def call_or_answer(request: McpRequest, name: str, given: Json, check: Callable[[Call], None] | None = None) -> Run:
@@ -62,9 +64,10 @@ def data(request: McpRequest, run: Run) -> Json:
         upstream = result.get("rpc_error", {}).get("code")
         code = INVALID_PARAMS if upstream in (INVALID_PARAMS, RESOURCE_NOT_FOUND) else INTERNAL_ERROR
         raise RpcError(code, result["error"], {"code": result.get("code"), "run": about})
-    if not isinstance(result["data"], dict):
-        raise RpcError(INTERNAL_ERROR, TOO_LONG, {"code": "too_large", "run": about})
-    return result["data"]
+    whole = result.get("whole", result["data"])
+    if not isinstance(whole, dict):
+        raise RpcError(INTERNAL_ERROR, result.get("truncation", TOO_LONG), {"code": "too_large", "run": about})
+    return whole
 
 
 def of_run(request: McpRequest, run: Run, *, has_output_schema: bool = False) -> Json:
@@ -150,6 +153,8 @@ def fitted(request: McpRequest, block: Json) -> Json:
 
 def _finished(request: McpRequest, run: Run, result: Result) -> Json:
     _relay_missing_capability(request, result)
+    if run.skill == GET_RUN.name and result.get("truncated") and (whole := _waited_for(request, run)):
+        return whole
     data = result.get("data")
     blocks = [fitted(request, block) for block in _blocks(run, result)]
     answer = {"content": blocks, "isError": not result["success"]}
@@ -160,8 +165,18 @@ def _finished(request: McpRequest, run: Run, result: Result) -> Json:
     if structured and not blocks:
         blocks.append(text(_json(data)))
     if result.get("truncated"):
-        blocks.append(text(f"{TOO_LONG} This is its first part."))
+        limit = TOO_LONG if result["success"] else _ERROR_TOO_LONG
+        blocks.append(text(result.get("truncation", f"{limit} This is its first part.")))
     return answer
+
+
+def _waited_for(request: McpRequest, poll: Run) -> Json | None:
+    """Gives the content of the run that `get_run` read, whose images would otherwise count as text and be cut."""
+    run = request.platform.runs.get(request.principal, poll.input["id"])
+    if not (run.result and "content" in run.result):
+        return None
+    about = text(_json(_reference(run, request.platform.links)))
+    return {"content": [about, *_finished(request, run, run.result)["content"]], "isError": False}
 
 
 def _blocks(run: Run, result: Result) -> Iterable[Json]:

@@ -14,11 +14,12 @@ from skillyard_core.skills.model import Method, Skill
 
 Listed = dict[str, Any]
 
-
 _EXPRESSION = re.compile(r"\{[^{}]*\}")
 
 
 class ServerContent:
+    """Lists what a caller may use of the servers' prompts and resources, and says which skill serves each."""
+
     def __init__(self, access: Access, catalog: Catalog, call: Callable[..., Run]) -> None:
         self._access = access
         self._catalog = catalog
@@ -34,7 +35,7 @@ class ServerContent:
         return self._listed(principal, "templates", "uriTemplate")
 
     def reader(self, principal: Principal, uri: str) -> str | None:
-        """The server that lists the URI, else one with a template for it, else the only one with its scheme."""
+        """Picks the reader that lists the URI, else one with a template for it, else the only one with its scheme."""
         readers, scheme = self._readers(principal), scheme_of(uri)
 
         def having(key: str, field: str, test: Callable[[str], bool]) -> Iterator[str]:
@@ -50,7 +51,7 @@ class ServerContent:
         return listing or templated or (alike.pop() if len(alike) == 1 else None)
 
     def complete(self, credential: Credential, ref: Listed, argument: Listed, context: Listed | None = None) -> Listed:
-        """Clients ask at every keystroke, so one that would wait for approval suggests nothing."""
+        """Asks a server for an argument's values. Clients ask at every keystroke, so nothing waits for approval."""
         principal = self._access.identify(credential)
         owner = self._owner(principal, ref)
         if owner and (origin := owner.origin):
@@ -88,7 +89,7 @@ class ServerContent:
 
 
 def fits_template(template: str, uri: str) -> bool:
-    """The template's literal parts appear in order. Unlike a regular expression, this cannot backtrack."""
+    """Whether the template's literal parts appear in order. Unlike a regular expression, this cannot backtrack."""
     first, *others = _EXPRESSION.split(template)
     if not others:
         return uri == first

@@ -1,4 +1,4 @@
-"""An upstream tool's input schema: made safe to check against, and with the fixed inputs out of callers' reach."""
+"""Checks an upstream tool's input schema, puts the fixed inputs out of callers' reach, and validates calls."""
 
 import json
 from collections.abc import Collection
@@ -16,23 +16,33 @@ _BRANCHES = ("allOf", "anyOf", "oneOf")
 # With any of these, `properties` need not name every input.
 _OPENINGS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "dependentSchemas", "dependencies")
 _INDIRECTIONS = (*_BRANCHES, "$ref", "$dynamicRef", "if")
+# The time to compile a chain of them grows with its square, and every deploy would wait for it.
+_MOST_REFERENCES = 5_000
 
 
 def checked_schema(listed: object) -> Schema:
-    """Raises ValueError for a schema that no call could be checked against. No `$ref` is fetched."""
+    """Gives the schema to check calls against, or raises ValueError if none could be. No `$ref` is fetched."""
     if not isinstance(listed, dict) or listed.get("type", "object") != "object":
         raise ValueError("its inputSchema does not describe an object.")
-    # Model APIs refuse a whole list of tools if one of them lacks these.
     schema = {"type": "object", **listed, "properties": listed.get("properties") or {}}
-    try:
-        compile_upstream(schema)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        cause = str(error).partition("\n")[0]
-        raise ValueError(f"its inputSchema is invalid, or refers to a schema elsewhere. {cause}") from None
+    if fault := fault_in(schema):
+        raise ValueError(f"its inputSchema {fault}")
     return schema
 
 
+def fault_in(schema: Schema) -> str | None:
+    """Says why a server's schema cannot be compiled, as the rest of a sentence that it begins."""
+    if json.dumps(schema).count('"$ref":') > _MOST_REFERENCES:
+        return f"has more than {_MOST_REFERENCES:,} references."
+    try:
+        compile_upstream(schema)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        return "is invalid, or refers to a schema elsewhere. " + shorten(str(error).partition("\n")[0], 200)
+    return None
+
+
 def without_fixed(schema: Any, fixed: Collection[str]) -> Any:
+    """Takes the fixed inputs out of a schema and its branches."""
     if not isinstance(schema, dict) or not fixed:
         return schema
     kept = dict(schema)
@@ -44,7 +54,7 @@ def without_fixed(schema: Any, fixed: Collection[str]) -> Any:
 
 
 def bind_inputs(binding: Binding, listed: Schema, fixed: Collection[str]) -> None:
-    """Every tool gets the fixed inputs, except one whose schema says that it would refuse them."""
+    """Records how a tool takes its inputs. Each gets the fixed ones, unless its schema would refuse them."""
     properties = listed["properties"]
     refuses_others = listed.get("additionalProperties") is False
     binding["fixed"] = {
@@ -72,7 +82,7 @@ def accept_upstream(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unknown_inputs(skill: Skill, given: dict[str, Any]) -> list[FieldError]:
-    """Most schemas let any key pass, and then a mistyped `dry_run` would be dropped in silence.
+    """Finds inputs that the tool does not name. Most schemas let them pass, and a mistyped `dry_run` would be lost.
 
     A fixed input is unknown in any case, since some servers' JSON decoders ignore case.
     """

@@ -28,7 +28,7 @@ class McpConfigError(SkillyardError):
 
 @dataclass(frozen=True, kw_only=True)
 class Server:
-    """It holds neither an address nor a value: only the server's bridge knows those."""
+    """The project's rules for one server. They hold neither an address nor a value: only its bridge knows those."""
 
     name: str
     transport: Transport
@@ -57,13 +57,15 @@ class Server:
         return _matches(tool, self.allow) and not _matches(tool, self.deny)
 
     def rules_for(self, skill: str) -> SkillRules:
-        """Later entries override earlier ones, and the skill's own name overrides every glob."""
+        """Merges the settings' entries for a skill. Later ones override earlier ones, and its own name every glob."""
         matching = sorted((each for each in self.rules if fnmatchcase(skill, each[0])), key=lambda e: e[0] == skill)
         return build(SkillRules, {key: value for _, entry in matching for key, value in entry.items()})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Health:
+    """How a server was when it was last asked, or when a call last got no answer from it."""
+
     condition: Condition = "unknown"
     reason: str | None = None
     missing_secrets: tuple[str, ...] = ()
@@ -74,15 +76,18 @@ class Health:
 
 @dataclass(frozen=True, kw_only=True)
 class ServerRecord:
+    """All that is stored about a server: its rules, its health, and what became of its last offer."""
+
     server: Server
     position: int = 0  # in its file: of two servers that bring one new name, the first gets it
     health: Health = Health()
     offer: str | None = None  # the digest of what it last listed, which outlasts an outage
     skills: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()  # what was left out, and why
+    notes: tuple[str, ...] = ()  # what was left out or dropped, and why
     revision: int = 1
 
     def due(self, now: datetime) -> bool:
+        """Whether the schedule should ask it: hourly while it is healthy, and otherwise every time."""
         checked = self.health.checked_at
         fresh = checked is not None and now < checked + DISCOVERY_INTERVAL - RETRY_INTERVAL
         return not (fresh and self.health.condition == "healthy")

@@ -6,20 +6,23 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from skillyard_core.audit.model import Actor, Event
 from skillyard_core.aws.clients import Bucket
 from skillyard_core.catalog.registry import Registry
 from skillyard_core.clock import Clock, retry_on_conflict
 from skillyard_core.deployment.model import Settings
-from skillyard_core.errors import NotFound, SkillyardError, Superseded
+from skillyard_core.errors import NotFound, SkillyardError, Superseded, Unavailable
 from skillyard_core.identity.model import Principal
 from skillyard_core.kinds.mcp.model import Health, Server, ServerRecord
-from skillyard_core.kinds.mcp.skills import Derived, assign_names, derive
 from skillyard_core.kinds.mcp.store import Bridges, ServerStore
 from skillyard_core.kinds.mcp.wire import DISCOVERY_SECONDS, Discovered, Offer
 from skillyard_core.secrets.store import StoredSecrets
 from skillyard_core.skills.model import Head, Skill
+
+if TYPE_CHECKING:
+    from skillyard_core.kinds.mcp.skills import Derived
 
 log = logging.getLogger("skillyard.servers")
 
@@ -30,7 +33,10 @@ _MOST_NOTES = 50
 
 
 class Servers:
-    """The catalog follows from each server's rules and last offer, so new rules bind a server that is down too."""
+    """Discovers servers, and records their skills and health.
+
+    The catalog follows from each server's rules and last offer, so new rules bind a server that is down too.
+    """
 
     def __init__(
         self,
@@ -49,7 +55,7 @@ class Servers:
         self._clock = clock
 
     def publish(self, servers: Sequence[Server]) -> None:
-        """A deploy's servers, after its other skills."""
+        """Records a deploy's servers, removes those that are gone, and asks the others what they offer."""
         damaged = self._store.damaged()
         for name in damaged:  # the deploy and its discovery know all that the record held
             self._store.delete(name)
@@ -67,11 +73,13 @@ class Servers:
         self._discover(list(self._store.all().values()), _IN_THE_BACKGROUND)
 
     def discover_due(self) -> int:
+        """Asks the servers that the schedule finds due, and says how many those were."""
         due = [record for record in self._store.all().values() if record.due(self._clock.now())]
         self._discover(due, _IN_THE_BACKGROUND)
         return len(due)
 
     def sync(self, principal: Principal, name: str | None = None) -> Sequence[ServerRecord]:
+        """Asks one server, or all, at an administrator's request."""
         self._discover(self.list(principal, name), _IN_A_REQUEST)
         return self.list(principal, name)
 
@@ -98,7 +106,7 @@ class Servers:
         self._refresh(lambda server: server.name == name)
 
     def note_outage(self, name: str, reason: str) -> None:
-        """Marks a healthy server unhealthy, since a call could not reach it."""
+        """Marks a healthy server unhealthy, since a call got no answer from it. The schedule soon asks again."""
 
         def step(record: ServerRecord) -> ServerRecord:
             if record.health.condition != "healthy":
@@ -109,7 +117,7 @@ class Servers:
         self._change(name, step)
 
     def _refresh(self, concerned: Callable[[Server], bool]) -> None:
-        """What led to this stands whatever happens here, and the schedule catches up."""
+        """Asks some servers again, and never raises: what led to this stands, and the schedule catches up."""
         try:
             self._discover([each for each in self._store.all().values() if concerned(each.server)], _IN_A_REQUEST)
         except SkillyardError:
@@ -128,7 +136,8 @@ class Servers:
         if not records:
             return
         deadline = self._clock.now() + time
-        missing = {record.server.name: self._secrets.missing(record.server.secrets) for record in records}
+        in_turn = sorted(records, key=_turn)
+        missing = {record.server.name: self._secrets.missing(record.server.secrets) for record in in_turn}
         answers = self._bridges.discover([name for name, keys in missing.items() if not keys], deadline)
         for name, answer in answers.items():
             if (offer := answer.get("offer")) and _has_entries(offer):
@@ -140,7 +149,8 @@ class Servers:
                 self._change(name, partial(_judged, answer=answers.get(name, {}), missing=keys, now=self._clock.now()))
 
     def _reconcile(self) -> None:
-        """Repeats itself if a deploy or another discovery moved a server meanwhile, so that the newest rules stand."""
+        """Makes the catalog match the offers. It starts over if a server moved meanwhile, so the newest rules stand."""
+        from skillyard_core.kinds.mcp.skills import assign_names  # a call needs none of it
 
         def attempt() -> None:
             records = self._store.all()
@@ -161,10 +171,20 @@ class Servers:
 
         retry_on_conflict(attempt, self._clock)
 
-    def _derived(self, record: ServerRecord) -> Derived:
-        return derive(record.server, json.loads(self._bucket.blob(record.offer))) if record.offer else Derived()
+    def _derived(self, record: ServerRecord) -> "Derived":
+        from skillyard_core.kinds.mcp.skills import Derived, derive
 
-    def _show(self, name: str, derived: Derived) -> None:
+        if record.offer is None:
+            return Derived()
+        try:
+            offer = self._bucket.blob(record.offer)
+        except Unavailable as error:
+            if error.code != "damaged":
+                raise
+            return Derived(notes=["What it last listed is missing from the bucket, until it answers again."])
+        return derive(record.server, json.loads(offer))
+
+    def _show(self, name: str, derived: "Derived") -> None:
         more = len(derived.notes) - _MOST_NOTES
         notes = (*derived.notes[:_MOST_NOTES], *([f"There are {more} more such notes."] if more > 0 else []))
         self._change(name, partial(replace, skills=tuple(skill.name for skill in derived.skills), notes=notes))
@@ -180,7 +200,14 @@ class Servers:
         retry_on_conflict(attempt, self._clock)
 
 
+def _turn(record: ServerRecord) -> tuple[bool, float]:
+    """Orders servers for discovery: the unhealthy last, else the longest unasked first, so that none is starved."""
+    checked = record.health.checked_at
+    return record.health.condition == "unhealthy", checked.timestamp() if checked else 0
+
+
 def _judged(record: ServerRecord, *, answer: Discovered, missing: tuple[str, ...], now: datetime) -> ServerRecord:
+    """Gives the record with the health that a discovery found."""
     health, offer = replace(record.health, missing_secrets=missing, checked_at=now), answer.get("offer")
     if missing:
         reason = f"It needs secrets that are not in the vault: {', '.join(missing)}. Use `skillyard secrets set`."
@@ -197,9 +224,10 @@ def _judged(record: ServerRecord, *, answer: Discovered, missing: tuple[str, ...
 
 
 def _has_entries(offer: Offer) -> bool:
-    """An empty offer is far more often a fault, such as a token without scopes, than a server's last word."""
+    """Whether it lists anything. An empty offer is nearly always a fault, such as a token without scopes."""
     return any(offer.get(key) for key in ("tools", "prompts", "resources", "templates"))
 
 
 def _grounds(records: Mapping[str, ServerRecord]) -> object:
+    """Picks out what the catalog follows from."""
     return [(record.server, record.offer) for record in records.values()]

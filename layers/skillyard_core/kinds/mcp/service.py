@@ -1,4 +1,4 @@
-"""Sends a call of an MCP server's tool, prompt or resource to that server's bridge."""
+"""Runs an MCP server's skills: checks a call's input, sends it to the bridge, and notes the server's health."""
 
 import logging
 from dataclasses import replace
@@ -19,6 +19,8 @@ from skillyard_core.skills.store import SkillStore
 
 log = logging.getLogger("skillyard.servers")
 
+_OUTAGES = (wire.UNAVAILABLE, wire.LOST, wire.TIMEOUT)
+
 
 class McpKind(FunctionKind):
     name = Kind.MCP
@@ -32,7 +34,7 @@ class McpKind(FunctionKind):
         return accept_upstream(skill, given)
 
     def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, wire.CallRequest]:
-        """Says nothing of the caller. An approved run can answer no question, so it invites none."""
+        """Builds the bridge's event, which says nothing of the caller. An approved run can answer no question."""
         origin = call.skill.origin
         assert origin is not None
         dialogue = Dialogue(capabilities={}) if run.approval else call.dialogue or Dialogue()
@@ -58,10 +60,10 @@ class McpKind(FunctionKind):
         )
 
     def after_finish(self, run: Run, outcome: Outcome) -> None:
-        """Notes a server that could not be reached, and asks one again whose tool was not the approved one."""
+        """Notes a server that gave no answer, and asks one again whose tool was not the approved one."""
         try:
-            if outcome.result.get("code") == wire.UNAVAILABLE and (server := self._server_of(run)):
-                self._servers.note_outage(server, outcome.result["error"].removesuffix(wire.NOTHING_RAN))
+            if outcome.result.get("code") in _OUTAGES and (server := self._server_of(run)):
+                self._servers.note_outage(server, _reason(outcome.result["error"]))
             elif outcome.status is Status.STALE and run.approval and (server := self._server_of(run)):
                 self._servers.tool_changed(server)
         except SkillyardError:
@@ -70,3 +72,8 @@ class McpKind(FunctionKind):
     def _server_of(self, run: Run) -> str | None:
         skill = self._skills.get([run.skill]).get(run.skill)
         return skill.origin.server if skill and skill.origin else None
+
+
+def _reason(error: str) -> str:
+    """Takes from a call's error what it says about the server."""
+    return error.removesuffix(wire.NOTHING_RAN).removesuffix(wire.NOT_ANSWERED).removesuffix(wire.MAY_HAVE_RUN)

@@ -1,21 +1,27 @@
-"""What a server offers, as skills under the project's rules. An entry that is unfit is left out, and hides no other."""
+"""Makes skills of what a server offers, under the project's rules, and settles who gets a name that two want.
 
+An entry that is unfit is left out with a note, and hides no other.
+"""
+
+import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from skillyard_core import limits
 from skillyard_core.ids import digest_of, fit_name
 from skillyard_core.kinds.mcp.inputs import bind_inputs, checked_schema, without_fixed
+from skillyard_core.kinds.mcp.listed import Definition, annotations_of, output_schema_of, resource_of
 from skillyard_core.kinds.mcp.model import Server
 from skillyard_core.kinds.mcp.wire import Binding, Offer, fingerprint
 from skillyard_core.skills.inputs import Schema, object_schema
 from skillyard_core.skills.model import RISK_SCORES, Head, Kind, Origin, RiskLevel, Skill, is_reserved
 from skillyard_core.spelling import quoted, shorten
 
-Definition = dict[str, Any]
+log = logging.getLogger("skillyard.servers")
 
 _TEXT: Schema = {"type": "string"}
 _READ = object_schema({"uri": {**_TEXT, "description": "The resource's URI"}}, ["uri"])
@@ -31,21 +37,24 @@ _COMPLETE = object_schema(
 
 @dataclass
 class Derived:
+    """One server's skills, and notes for its administrators on what was left out or dropped."""
+
     skills: list[Skill] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def derive(server: Server, offer: Offer) -> Derived:
+    """Makes a skill of each tool and exposed prompt, and one each to read resources and to complete arguments."""
     derived = Derived()
     tools = _named(offer["tools"], "tool", derived)
-    _add(derived, "tool", [tool for tool in tools if server.offers(tool["name"])], lambda tool: _tool(server, tool))
+    _add(derived, "tool", [tool for tool in tools if server.offers(tool["name"])], partial(_tool, server))
     derived.notes += _idle_patterns(server, [tool["name"] for tool in tools])
     if "prompts" in server.expose:
         taken = {skill.name.lower() for skill in derived.skills}
         prompts = _named(offer.get("prompts", []), "prompt", derived)
-        _add(derived, "prompt", prompts, lambda prompt: _prompt(server, prompt, taken))
+        _add(derived, "prompt", prompts, lambda prompt, _: _prompt(server, prompt, taken))
     if "resources" in server.expose and "resources" in offer:
-        derived.skills.append(_reader(server, offer))
+        derived.skills.append(_reader(server, offer, derived))
     if server.expose and offer.get("completes"):
         origin = Origin(server=server.name, method="completion/complete")
         description = f"Suggests values for an argument of a prompt or a resource template of {server.name}."
@@ -63,31 +72,38 @@ def _named(listed: list[Any], what: str, derived: Derived) -> list[Definition]:
     return named
 
 
-def _add(derived: Derived, what: str, listed: list[Definition], make: Callable[[Definition], Skill]) -> None:
+def _add(derived: Derived, what: str, listed: list[Definition], make: Callable[[Definition, list[str]], Skill]) -> None:
+    """Adds a skill for each entry. Whatever one entry raises stays its own, or it would fail every deploy."""
     for definition in listed:
+        entry = f"The {what} {quoted(definition['name'])}"
+        faults: list[str] = []
         try:
-            derived.skills.append(make(definition))
+            derived.skills.append(make(definition, faults))
         except ValueError as error:
-            derived.notes.append(f"The {what} {quoted(definition['name'])} was left out: {shorten(str(error), 300)}")
+            derived.notes.append(f"{entry} was left out: {shorten(str(error), 300)}")
+        except Exception:
+            log.exception("entry of an MCP server not read", extra={"entry": entry})
+            derived.notes.append(f"{entry} was left out: its definition could not be read.")
+        else:
+            derived.notes += [f"{entry} was kept, but {fault}" for fault in faults]
 
 
 def _idle_patterns(server: Server, tools: list[str]) -> Iterator[str]:
-    """A mistyped rule would otherwise look as if it held."""
+    """Notes each pattern that matches no tool, since a mistyped rule would look as if it held."""
     for key, patterns in (("allow", server.allow), ("deny", server.deny), ("risk", server.risks)):
         for pattern in patterns:
             if pattern != "*" and pattern not in tools and not any(fnmatchcase(tool, pattern) for tool in tools):
                 yield f"tools.{key}: {quoted(pattern)} matches none of its tools."
 
 
-def _tool(server: Server, tool: Definition) -> Skill:
+def _tool(server: Server, tool: Definition, faults: list[str]) -> Skill:
     listed = checked_schema(tool.get("inputSchema"))
-    output, annotations = tool.get("outputSchema"), tool.get("annotations")
     origin = Origin(
         server=server.name,
         method="tools/call",
         name=tool["name"],
-        output_schema=output if isinstance(output, dict) else None,
-        annotations=annotations if isinstance(annotations, dict) else {},
+        output_schema=output_schema_of(tool, faults),
+        annotations=annotations_of(tool, faults),
     )
     return _defined(server, _name(server.prefix, tool["name"]), origin, tool, listed)
 
@@ -114,9 +130,19 @@ def _defined(server: Server, name: str, origin: Origin, definition: Definition, 
     return _skill(server, name, origin, description, schema, title=title, binding=binding)
 
 
-def _reader(server: Server, offer: Offer) -> Skill:
+def _reader(server: Server, offer: Offer, derived: Derived) -> Skill:
+    """Makes the skill that reads a server's resources, and that keeps the list of them."""
+
     def listed(entries: list[Any], key: str) -> list[Definition]:
-        return [each for each in entries if isinstance(each, dict) and _text(each, key) and _text(each, "name")]
+        kept = []
+        for entry in _named(entries, "resource", derived):
+            about, faults = f"The resource {quoted(entry['name'])}", list[str]()
+            if _text(entry, key):
+                kept.append(resource_of(entry, faults))
+                derived.notes += [f"{about} was kept, but {fault}" for fault in faults]
+            else:
+                derived.notes.append(f"{about} was left out: it has no {key}.")
+        return kept
 
     binding = Binding(
         digest=server.digest,
@@ -163,7 +189,7 @@ def _skill(
 
 
 def _risk(server: Server, tool: str) -> RiskLevel | int:
-    """The tool's own entry, else the highest of the globs that match, else the server's."""
+    """Picks a tool's risk: its own entry, else the highest of the globs that match, else the server's."""
     if tool in server.risks:
         return server.risks[tool]
     matching = (risk for pattern, risk in server.risks.items() if fnmatchcase(tool, pattern))

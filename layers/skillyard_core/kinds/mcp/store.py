@@ -1,15 +1,16 @@
-"""MCP servers' rules and health in the catalog table, and asking their bridges what they offer."""
+"""Keeps each MCP server's rules and health in the catalog table, and invokes bridges to ask what they offer."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 
 from skillyard_core.audit.model import Event
 from skillyard_core.audit.store import recording
-from skillyard_core.aws.clients import Lambda
+from skillyard_core.aws.clients import Bucket, Lambda
 from skillyard_core.aws.names import Names
-from skillyard_core.aws.tables import Records, Tables, at_revision, delete, put
+from skillyard_core.aws.tables import Item, Records, Tables, Value, at_revision, delete, put
 from skillyard_core.clock import Clock
 from skillyard_core.errors import Throttled, Unavailable
 from skillyard_core.kinds.mcp.model import ServerRecord
@@ -20,44 +21,71 @@ from skillyard_core.paging import Damaged, sound
 _AT_ONCE = 6
 # Kept back for a bridge's own cold start, and for it to say why it gave up.
 _REPLY_SECONDS = 4
+_MOST_NAMES_IN_AN_ITEM = 500
 
 
 class ServerStore:
-    def __init__(self, tables: Tables) -> None:
+    """Servers' records. A long list of skills lies in the bucket, since an item holds only 400 kB.
+
+    The rest of a record stays in its item: it changes with every check, and would leave a new file each time.
+    """
+
+    def __init__(self, tables: Tables, bucket: Bucket) -> None:
         self._tables = tables
+        self._bucket = bucket
+        self._names = lru_cache(maxsize=8)(lambda blob: tuple(json.loads(bucket.blob(blob))))
         self._records = Records(tables, tables.catalog, "SERVER", ServerRecord)
 
     def all(self) -> dict[str, ServerRecord]:
-        """Every server that can be read, in the order of the servers' file."""
-        records = sound(self._records.each(self._records.items()))
+        """Reads every server that can be read, in the order of the servers' file."""
+        items = {item["sk"]: item for item in self._records.items()}
+        records = [self._read(items[record.server.name]) for record in sound(self._records.each(items.values()))]
         return {record.server.name: record for record in sorted(records, key=lambda record: record.position)}
 
     def damaged(self) -> list[str]:
         return [record.id for record in self._records.each(self._records.items()) if isinstance(record, Damaged)]
 
     def get(self, name: str) -> ServerRecord | None:
-        return self._records.get(name)
+        item = self._tables.get(self._records.address(name))
+        return self._read(item) if item else None
 
     def save(self, before: ServerRecord | None, after: ServerRecord, event: Event | None = None) -> None:
         """Replaces a record. Raises `Superseded` unless `before` is what is stored."""
         seen = before.revision if before else None
         after = replace(after, revision=(seen or 0) + 1)
-        item = self._records.attributes(after) | {"revision": after.revision}
+        item = self._attributes(after) | {"revision": after.revision}
         write = put(self._records.address(after.server.name), item, at_revision(seen))
         self._tables.commit(write, *recording(self._tables, event))
 
     def delete(self, name: str) -> None:
         self._tables.commit(delete(self._records.address(name)))
 
+    def _attributes(self, record: ServerRecord) -> dict[str, Value]:
+        if len(record.skills) <= _MOST_NAMES_IN_AN_ITEM:
+            return self._records.attributes(record)
+        names = self._bucket.put_blob(json.dumps(record.skills).encode())
+        return self._records.attributes(replace(record, skills=())) | {"skills_file": names}
+
+    def _read(self, item: Item) -> ServerRecord:
+        record = self._records.read(item)
+        try:
+            return replace(record, skills=self._names(item["skills_file"])) if "skills_file" in item else record
+        except Unavailable as error:
+            if error.code != "damaged":
+                raise
+            return record  # the next discovery lists them again
+
 
 class Bridges:
+    """Invokes servers' bridges for discovery. Whatever goes wrong with one becomes that server's reason."""
+
     def __init__(self, functions: Lambda, names: Names, clock: Clock) -> None:
         self._functions = functions
         self._names = names
         self._clock = clock
 
     def discover(self, servers: Sequence[str], deadline: datetime) -> dict[str, Discovered]:
-        """Asks all at once. A server whose turn did not come in time is left out."""
+        """Asks several at once, in this order. A server whose turn did not come in time is left out."""
         from concurrent.futures import ThreadPoolExecutor
 
         self._functions.prepare()

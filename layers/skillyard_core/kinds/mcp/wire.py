@@ -20,13 +20,18 @@ START_SECONDS = 30
 # After a timeout, a bridge still has to stop its child and deliver the reply.
 SPARE_SECONDS = 10
 DISCOVERY_SECONDS = 60
-# A failure with this code says that the server could not be reached, and that nothing ran.
+# The codes that blame the server, not a tool. With the first, the request was never sent; with the others, it was.
 UNAVAILABLE = "upstream_unavailable"
+LOST = "upstream_lost"
+TIMEOUT = "timeout"
+# An error with one of those codes is a reason, and then one of these.
 NOTHING_RAN = " Nothing ran."
+NOT_ANSWERED = " The answer was not sent; what the tool did before it asked still stands."
+MAY_HAVE_RUN = " It may have done its work: check before you call it again."
 
 
 class Connection(TypedDict):
-    """Any text in it may hold references to secrets; none holds a secret's value."""
+    """How a server is reached. Any text in it may refer to secrets; none holds a secret's value."""
 
     url: str | None
     headers: dict[str, str]
@@ -39,7 +44,7 @@ class Connection(TypedDict):
 
 
 class Program(TypedDict):
-    """Paths are relative to the archive."""
+    """What a stdio server's process runs. Paths are relative to the archive."""
 
     kind: Literal["python-script", "python-entry-point", "node"]
     target: str
@@ -90,7 +95,7 @@ class Asked(TypedDict):
 
 
 class Reply(TypedDict):
-    status: Literal["done", "stale", "input_required"]
+    status: Literal["done", "stale", "input_required", "unknown"]
     result: NotRequired[dict[str, Any] | Asked]
 
 
@@ -118,5 +123,5 @@ class Discovered(TypedDict):
 
 
 def fingerprint(definition: dict[str, Any]) -> str:
-    """Of a listed tool or prompt. Icons and `_meta` may change with every listing, and nobody approves them."""
+    """Hashes a listed tool or prompt. Icons and `_meta` may change with every listing, and nobody approves them."""
     return digest_of({key: value for key, value in definition.items() if key not in ("icons", "_meta")})
