@@ -37,4 +37,4 @@ lint: setup
 # Keeps the versions that still fit; delete the file first to take the newest.
 pins:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev --output-file $(PINS)
+		pyproject.toml --group dev --group embedder --output-file $(PINS)

@@ -25,6 +25,7 @@ from skillyard_infra.bundling.bundles import ENTRY_MODULE, Bundles, release_arch
 from skillyard_infra.bundling.machines import Machine
 from skillyard_infra.cognito import Cognito
 from skillyard_infra.dashboard import Dashboard
+from skillyard_infra.embedder import Embedder
 from skillyard_infra.errors import BuildError
 from skillyard_infra.functions import IsolatedFunction, Runtime
 from skillyard_infra.logs import keep_logs
@@ -70,10 +71,12 @@ class Deployment(Construct):
         bridges = Bridges(
             self, "Bridges", project=project, names=names, bundles=bundles, nesting=nesting, on_aws=on_aws
         )
+        self._embedder = Embedder(self, "Embedder", project=project, names=names, storage=storage, on_aws=on_aws)
         router, workflow = self._router(settings.oidc), self._workflow()
         self.user_pool = self._user_pool(project, router) if on_aws else None
         api.route_to(router)
         bridges.discover_with(workflow)
+        self._embedder.catch_up_with(workflow)
         expiry = settings.approvals.expires_after_seconds
         approvals = Approvals(self, "Approvals", names=names, workflow=workflow, expires_after_seconds=expiry)
         readers, announce = [router, workflow], announce_changes(project, names)
@@ -82,7 +85,7 @@ class Deployment(Construct):
 
         # The catalog names a skill only once its function, and the code that will call it, are in place.
         release = self._release(project)
-        release.node.add_dependency(self._skills, bridges, *readers)
+        release.node.add_dependency(self._skills, bridges, *self._embedder.functions, *readers)
         # A destroy goes backwards, so the registrar ends the waiting before CloudFormation waits for that.
         release.node.add_dependency(approvals.machine)
         approvals.sweep.node.add_dependency(release)
@@ -102,6 +105,7 @@ class Deployment(Construct):
             *access.write_secrets(names, reading=oidc.secret if oidc else None),
             *access.invoke_skills(names),
             *access.drive_approvals(names),
+            *self._embedder.invoke,
         ]
         return self._function("router", "Serves REST, MCP and the pages", seconds=29, memory_mb=512, may=may)
 
@@ -121,6 +125,7 @@ class Deployment(Construct):
             *access.describe_secrets(names),
             *access.invoke_skills(names),
             *access.drive_approvals(names),
+            *self._embedder.invoke,
         ]
         return self._function("workflow", "Runs approved calls, and sweeps", seconds=120, memory_mb=512, may=may)
 
@@ -152,6 +157,7 @@ class Deployment(Construct):
             *access.write_secrets(names),
             *access.invoke_bridges(names),
             *access.end_approvals(names),
+            *self._embedder.invoke,
             # Not this one key: a rollback reads the previous release, and IAM takes seconds to learn of a change.
             *access.allow("s3", ["GetObject"], [asset.bucket.arn_for_objects("*.zip")]),
         ]
@@ -167,6 +173,7 @@ class Deployment(Construct):
                 "Key": asset.s3_object_key,
                 # So that an upgrade registers too: the router reads a listing that its own release wrote.
                 "Platform": self._bundles.platform_layer.digest,
+                **self._embedder.properties,
             },
         )
 

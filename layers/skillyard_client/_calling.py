@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from skillyard_client._http import ApiError, Unreachable, given
 from skillyard_client._routes import Listing, Mode, Resource, paged, route
-from skillyard_client._shapes import ReviewedRun, Run, Skill
+from skillyard_client._shapes import ReviewedRun, Run, SearchStatus, Skill
 
 _LONGEST_POLL = 25
 _RETRY_PAUSES = (0.5, 1, 2, 4, 8)
@@ -24,6 +24,11 @@ class Skills(Resource[Mode]):
     def search(self, query: str, *, kind: str | None = None) -> Listing[Skill]:
         """Finds skills for a query, best first."""
         return Listing(self._api, "skills", q=query, kind=kind, agent=self._agent)
+
+    @route
+    async def search_status(self) -> SearchStatus:
+        """Tells an admin whether search goes by meaning now, and if not, why."""
+        return cast(SearchStatus, await self._api.request("GET", "search"))
 
     @route
     async def get(self, name: str) -> Skill:

@@ -286,6 +286,12 @@ class AuditRecord(TypedDict):
     details: dict[str, Any]
 
 
+class SearchStatus(TypedDict):
+    semantic: bool
+    ranking: Literal["words", "words_and_meaning"]
+    reason: str | None
+
+
 class Server(TypedDict):
     name: str
     transport: Literal["http", "stdio"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -53,6 +53,7 @@ from skillyard_core.secrets.store import PlatformSecrets, StoredSecrets, Vault
 from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
+    from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.grants.service import Grants
     from skillyard_core.notifications.service import Notifications
     from skillyard_core.notifications.store import Deliveries
@@ -94,10 +95,10 @@ class Stores:
 class Taught:
     """The parts of taught skills."""
 
-    def __init__(self, stores: Stores, clock: Clock) -> None:
+    def __init__(self, stores: Stores, clock: Clock, meanings: Callable[[], Meanings]) -> None:
         function = PolicyFunction(stores.functions, stores.names, clock)
         self.repositories = Repositories(stores.tables, function, clock)
-        policies, scopes = Policies(function), ScopeStore(self.repositories, clock)
+        policies, scopes = Policies(function), ScopeStore(self.repositories, clock, meanings)
         self.live = LiveSkills(policies, scopes)
         self.browsing = Browsing(policies, scopes)
         self.reviews = Reviews(policies, scopes, stores.ledger, stores.directory)
@@ -118,7 +119,7 @@ class Platform:
         functions, names, ledger, directory = stores.functions, stores.names, stores.ledger, stores.directory
 
         self.access = access = Access(stores.tables, stores.deployments, directory, stores.skills, clock)
-        self.registry = Registry(stores.skills, stores.deployments, stores.listings, stores.secrets, clock)
+        self.registry = Registry(stores.skills, stores.deployments, stores.listings, stores.secrets, clock, self.embed)
         self.servers = servers = Servers(
             ServerStore(stores.tables, stores.bucket),
             Bridges(functions, names, clock),
@@ -127,9 +128,11 @@ class Platform:
             stores.bucket,
             clock,
         )
-        self.taught = taught = Taught(stores, clock)
+        self.taught = taught = Taught(stores, clock, lambda: self.meanings)
         sources = [taught.live, BuiltinSkills()]
-        self.catalog = catalog = Catalog(stores.skills, stores.listings, sources, stores.secrets, clock)
+        self.catalog = catalog = Catalog(
+            stores.skills, stores.listings, sources, stores.secrets, clock, lambda: self.meanings
+        )
         self.judge = judge = Judge(stores.tables, directory, clock)
         self.instructions = Instructions(catalog, stores.bucket, sources, judge)
 
@@ -195,7 +198,23 @@ class Platform:
     def releases(self) -> Releases:
         from skillyard_core.project.service import Releases
 
-        return Releases(self.stores.bucket, self.registry, self.servers)
+        return Releases(self.stores.bucket, self.registry, self.servers, self.embed)
+
+    @cached_property
+    def meanings(self) -> Meanings:
+        from skillyard_core.catalog.meaning.service import Meanings
+        from skillyard_core.catalog.meaning.store import Embedder
+
+        return Meanings(Embedder(self.stores.functions, self.stores.names), self.stores.listings, self.clock)
+
+    def embed(self, seconds: float) -> None:
+        """Gives the listed skills their vectors, for at most so long."""
+        from skillyard_core.catalog.meaning.embedding import Embedding
+        from skillyard_core.catalog.meaning.store import Embedder, VectorFiles
+
+        stores = self.stores
+        embedder, files = Embedder(stores.functions, stores.names), VectorFiles(stores.bucket)
+        Embedding(embedder, files, stores.deployments, stores.listings, self.clock).catch_up(seconds)
 
     @cached_property
     def statistics(self) -> Statistics:

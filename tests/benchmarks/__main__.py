@@ -16,6 +16,7 @@ SECTIONS = {
     "cold": ("calls", "Cold starts"),
     "warm": ("calls", "Warm calls"),
     "catalog": ("catalog", "A catalog of 10,000 skills"),
+    "meaning": ("meaning", "Search by meaning"),
     "quotas": ("quotas", "400 code skills"),
     "cost": ("cost", "Cost"),
     "cli": ("local", "The command line"),

@@ -24,10 +24,10 @@ class Request:
 
 
 class Cloud:
-    """Every function that is invoked returns its input."""
+    """A function that is invoked returns its input, unless `functions[name](event)` answers for it."""
 
     def __init__(self):
-        self.objects = {}
+        self.objects, self.functions = {}, {}
         self._partitions = defaultdict(dict)
 
     def answer(self, method, url, headers, body):
@@ -39,7 +39,7 @@ class Cloud:
         parameters = json.loads(body)
         if service == "lambda":
             request = Request(service, "Invoke", {"FunctionName": path.split("/")[3], "Payload": body.decode()})
-            reply = {"status": "done", "result": {"success": True, "data": parameters["input"]}}
+            reply = self.functions.get(request.parameters["FunctionName"], _echo)(parameters)
         else:
             request = Request(service, _text(headers["X-Amz-Target"]).partition(".")[2], parameters)
             reply = self._dynamodb(request, request.operation, parameters)
@@ -92,6 +92,10 @@ class Cloud:
         # An index holds only keys: a unit to leave it, and a unit to enter it.
         moved = [index for index in INDEXES if old.get(index) != item.get(index)]
         request.write_units += sum((index in old) + (index in item) for index in moved)
+
+
+def _echo(event):
+    return {"status": "done", "result": {"success": True, "data": event["input"]}}
 
 
 def _units(items, size):

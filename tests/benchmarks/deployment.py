@@ -17,8 +17,8 @@ INPUT = {"text": "A small input, of about the length of a sentence."}
 class Deployment:
     """`building` and `publishing` are the measured halves of its deploy. Its key is an agent's, acting for a person."""
 
-    def __init__(self, platform, root):
-        self.cloud, self._platform = Cloud(), platform
+    def __init__(self, platform, root, cloud=None):
+        self.cloud, self._platform = cloud or Cloud(), platform
         cache = {"XDG_CACHE_HOME": str(root / ".cache")}
         with Function("tests.benchmarks.projects.build", [os.curdir, *sys.path], cache) as builder:
             self.building = builder.invoke({"project": str(root)})

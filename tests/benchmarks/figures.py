@@ -8,21 +8,25 @@ MIB = 2**20
 
 @dataclass(frozen=True)
 class Figure:
-    """One without a `limit` is there to explain the others."""
+    """One with neither a `limit` nor a `least` is there to explain the others."""
 
     name: str
     value: float
     unit: str = ""
     limit: float | None = None
     detail: str = ""
+    least: float | None = None
 
     @property
     def missed(self):
-        return self.limit is not None and self.value > self.limit
+        return (self.limit is not None and self.value > self.limit) or (
+            self.least is not None and self.value < self.least
+        )
 
     def __str__(self):
         target = "" if self.limit is None else f"at most {number(self.limit)}"
-        verdict = "" if self.limit is None else "MISSED" if self.missed else "met"
+        target = target if self.least is None else f"at least {number(self.least)}"
+        verdict = "" if not target else "MISSED" if self.missed else "met"
         measured = f"{number(self.value):>9} {self.unit:<5}"
         return f"  {self.name:<48}{measured} {target:<18}{verdict:<8}{self.detail}".rstrip()
 

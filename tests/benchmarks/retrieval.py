@@ -16,6 +16,11 @@ from skillyard_core.catalog.search import Index
 from skillyard_core.skills.model import Kind, Skill
 
 
+def read(folder):
+    """The tools, and the queries."""
+    return [json.loads((folder / name).read_bytes()) for name in ("tools.json", "queries.json")]
+
+
 def index_of(tools):
     skills = (
         Skill(name=tool["name"], kind=Kind.MCP, description=tool["description"], input_schema={}) for tool in tools
@@ -33,7 +38,7 @@ def main():
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     try:
-        tools, queries = (json.loads((folder / name).read_bytes()) for name in ("tools.json", "queries.json"))
+        tools, queries = read(folder)
     except (OSError, ValueError) as error:
         parser.error(f"cannot read the data set in {folder}: {error}")
     index = index_of(tools)

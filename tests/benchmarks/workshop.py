@@ -9,7 +9,9 @@ from zipfile import ZipFile
 from skillyard_infra.bundling import packages
 from skillyard_infra.bundling.archives import cached, files_under
 from skillyard_infra.bundling.bundles import CONSTRAINTS, Bundles
+from skillyard_infra.bundling.embedder import embedder_layer, model_archive
 from skillyard_infra.bundling.machines import Machine
+from tests.api.cloud import ENVIRONMENT
 from tests.benchmarks.deployment import Deployment
 from tests.benchmarks.function import Function
 from tests.benchmarks.projects import write_project
@@ -46,6 +48,12 @@ class Workshop:
         root, layer = map(self._unpacked, (self._bundles.skill(skill, code), self._bundles.skill_layer))
         environment = {"LAMBDA_TASK_ROOT": str(root), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(code.memory_mb)}
         return Function("skillyard._runtime.handle", [root, layer / "python"], environment)
+
+    def embedder(self, cloud):
+        layer = embedder_layer(self._bundles)
+        root, layer = map(self._unpacked, (model_archive({}, layer), layer))
+        environment = ENVIRONMENT | {"LAMBDA_TASK_ROOT": str(root)}
+        return Function("skillyard_functions.embedder.handler.handle", [root, layer / "python"], environment, cloud)
 
     def mcp_sdk(self, requests, cloud):
         """Each of its tools makes these AWS requests."""

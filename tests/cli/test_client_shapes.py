@@ -35,6 +35,7 @@ CALLS = [
     ("me", {}),
     ("audit", {}),
     ("skills.list", {"kind": "code"}),
+    ("skills.search_status", {}),
     ("skills.search", {"query": "q", "kind": "code"}),
     *((f"skills.{name}", {"name": "x"}) for name in ("get", "versions", "enable", "disable")),
     ("runs.list", {"skill": "x", "status": "failed"}),

@@ -12,6 +12,7 @@ from skillyard_cli.aws.account import Account
 from skillyard_cli.aws.deployment import Deployment
 from skillyard_cli.doctor import account, mail
 from skillyard_core.aws.names import Names
+from tests.api.embedder import SEMANTIC, Embedder
 from tests.infra.projects import load, write, write_skill
 
 TOPIC = "arn:aws:sns:us-east-1:111122223333:acme_prod_mail_ops"
@@ -159,3 +160,13 @@ def test_a_missing_python_for_the_bundles_is_named(yard, skillyard, monkeypatch,
     monkeypatch.setattr("skillyard_infra.bundling.machines.HOST_PYTHON", "3.0")
     monkeypatch.setattr("skillyard_infra.bundling.machines._find_python", lambda _: found)
     assert re.match(said, findings(skillyard("doctor", "--json"))["bytecode"])
+
+
+def test_it_says_when_words_alone_answer_a_search_by_meaning(yard, skillyard):
+    assert "search" not in findings(skillyard("doctor", "--json"))
+    yard.deploy(SEMANTIC)
+    said = findings(skillyard("doctor", "--json"))["search"]
+    assert said.startswith("warning Words alone answer searches. The embedder could not be invoked")
+    Embedder(yard)
+    yard.deploy()
+    assert findings(skillyard("doctor", "--json"))["search"] == "ok Search goes by words and meaning."

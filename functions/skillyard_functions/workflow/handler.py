@@ -5,6 +5,8 @@ from typing import Any
 from skillyard_core.bootstrap import Platform
 from skillyard_functions.telemetry import observed_platform
 
+_EMBEDDING_SECONDS = 50  # it has ended before the schedule fires again
+
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
     return act(event, observed_platform())
@@ -21,6 +23,9 @@ def act(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
             swept = platform.lifecycle.sweep()
             platform.taught.repositories.finish_removals()
             return {"swept": swept}
+        case "embed":
+            platform.embed(_EMBEDDING_SECONDS)
+            return {}
         case "discover":
             return {"asked": platform.servers.discover_due()}
     raise ValueError(f"There is no action {event['action']!r}.")

@@ -69,7 +69,10 @@ def _describe_servers(servers: list["Server"]) -> None:
 
 def logs(
     of: Annotated[
-        str, typer.Argument(help="A skill, a server, a run's id, or router, workflow, registrar, events or policies.")
+        str,
+        typer.Argument(
+            help="A skill, a server, a run's id, or router, workflow, registrar, events, embedder or policies."
+        ),
     ] = "router",
     since: Annotated[str | None, typer.Option(help="A span such as 15m or 2d, or a time. By default, 1h.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new lines.")] = False,

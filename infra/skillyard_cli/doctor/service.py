@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from pathlib import Path
 
-from skillyard.client import Client, Me
+from skillyard.client import ApiError, Client, Me
 from skillyard_cli import output
 from skillyard_cli.doctor.findings import Verdicts, some
 from skillyard_core.kinds.taught.model import TAUGHT_SOURCE
@@ -57,6 +57,19 @@ def servers(client: Client) -> Verdicts:
         else:
             reason = server["reason"] or "It has not been asked yet."
             yield "warning", f"The MCP server {name} is not healthy. {reason} `skillyard sync {name}` asks it again."
+
+
+def search(client: Client) -> Verdicts:
+    try:
+        status = client.skills.search_status()
+    except ApiError as error:
+        if error.status == 404:  # a release that knows only words
+            return
+        raise
+    if status["reason"]:
+        yield "warning", f"Words alone answer searches. {status['reason']} If it lasts, read `skillyard logs embedder`."
+    elif status["semantic"]:
+        yield "ok", "Search goes by words and meaning."
 
 
 def approvers(client: Client) -> Verdicts:

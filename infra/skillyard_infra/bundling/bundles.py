@@ -74,7 +74,7 @@ class Bundles:
     @cached_property
     def bridge_layer(self) -> Archive:
         base = self._pinned(BRIDGE_REQUIREMENTS, services=["secretsmanager"])
-        return self._layer(_package_files(*PLATFORM_PACKAGES), base=base)
+        return self.with_platform(base)
 
     @cached_property
     def platform_code(self) -> Archive:
@@ -84,6 +84,10 @@ class Bundles:
         """
         files = _package_files(*PLATFORM_PACKAGES)
         return cached(fingerprint(files), lambda _: files)
+
+    def with_platform(self, base: Archive) -> Archive:
+        """A layer of Skillyard's own packages, over the libraries in `base`."""
+        return self._layer(_package_files(*PLATFORM_PACKAGES), base=base)
 
     def skill(self, skill: Skill, code: Code) -> Archive:
         files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill)}

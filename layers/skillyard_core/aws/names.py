@@ -5,7 +5,7 @@ from typing import Literal
 
 from skillyard_core.ids import fit_name
 
-PlatformFunction = Literal["router", "registrar", "workflow", "events"]
+PlatformFunction = Literal["router", "registrar", "workflow", "events", "embedder"]
 
 # The platform functions' environment.
 NAME_VARIABLE = "SKILLYARD_NAME"
@@ -32,6 +32,7 @@ ON_CHANGE_ATTRIBUTE = "on_change"  # the stream's filter passes the records that
 
 # Folders of the bucket.
 CATALOG_FOLDER = "catalog/"  # skills too large for an item, their files, and the listing
+VECTORS_FOLDER = "catalog/vectors/"  # the listed skills' meanings, and all that the embedder may read
 RUNS_FOLDER = "runs/"  # inputs and results too large for an item
 LATE_FOLDER = "late/"  # replies that slow skills upload; needed only until they are collected
 

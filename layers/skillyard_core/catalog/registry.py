@@ -17,6 +17,8 @@ from skillyard_core.skills.store import Listings, SkillStore
 # Two items a skill and one for the record, in a transaction of at most 100 items and 4 MB.
 _BATCH = 40
 
+_EMBEDDING_SECONDS = 3  # a request that discovers has little time left; a deploy, or else the schedule, does the rest
+
 _Move = tuple[Head | None, Head]
 
 
@@ -27,13 +29,21 @@ class Registry:
     """
 
     def __init__(
-        self, skills: SkillStore, deployments: Deployments, listings: Listings, secrets: StoredSecrets, clock: Clock
+        self,
+        skills: SkillStore,
+        deployments: Deployments,
+        listings: Listings,
+        secrets: StoredSecrets,
+        clock: Clock,
+        embed: Callable[[float], None],
     ) -> None:
+        """`embed` gives the listed skills their vectors, for at most so many seconds."""
         self._skills = skills
         self._deployments = deployments
         self._listings = listings
         self._secrets = secrets
         self._clock = clock
+        self._embed = embed
 
     def publish(self, settings: Settings, agents: Sequence[Agent], skills: Sequence[Skill]) -> None:
         """Makes these the deployment's settings, agents and skills. Discovered skills stay as they are."""
@@ -74,7 +84,7 @@ class Registry:
     def _relist(self, published: Callable[[Deployment | None, str], Published]) -> None:
         """Builds the listing and its search index, so that no request has to."""
 
-        def attempt() -> None:
+        def attempt() -> Deployment:
             before = self._deployments.get()
             skills = [head.skill for _, head in sorted(self._skills.heads().items()) if not head.removed]
             listing = self._listings.put([replace(skill, content={}) for skill in skills], Index.build(skills).dump())
@@ -85,8 +95,11 @@ class Registry:
             if after != before:
                 event = Event.of(Actor(), "catalog.published", "catalog", self._clock.now(), skills=len(skills))
                 self._deployments.save(before, after, event)
+            return after
 
-        retry_on_conflict(attempt, self._clock)
+        deployment = retry_on_conflict(attempt, self._clock)
+        if deployment.settings.search.semantic and not deployment.whole_vectors:
+            self._embed(_EMBEDDING_SECONDS)
 
 
 def _moves(

@@ -6,7 +6,7 @@ import sys
 import zlib
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain, compress, islice
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from skillyard_core.errors import Unavailable
 from skillyard_core.skills.model import Skill
 
 FORMAT = 1  # raise it when the layout changes, or the terms that a text gives
+
+EXACT = sys.float_info.max  # the least score of a skill whose name is the query
 
 QUERY_CHARACTERS = 1_000
 FIELD_CHARACTERS = 4_000
@@ -135,15 +137,24 @@ class Index:
 
     def rank(self, query: str, extra: Iterable[Skill] = ()) -> list[str]:
         """The names of all skills that match, best first. `extra` are ranked as if they were in the index."""
+        return best_first(self.scores(query, extra))
+
+    def scores(self, query: str, extra: Iterable[Skill] = ()) -> dict[str, float]:
+        """The score of each skill that matches, by its name."""
         query = query[:QUERY_CHARACTERS].strip()
         parts = self._postings, _extra_postings(tuple(map(_texts, extra)), self._lengths)
         key = name_key(query)
         best: dict[str, float] = {}
         for part, scores in zip(parts, _score(parts, _query_terms(query, parts)), strict=True):
             for skill, _ in _entries(part.row(_NAME + key) if key else ()):
-                scores[skill] = math.inf if part.names[skill] == query else sys.float_info.max
+                scores[skill] = math.inf if part.names[skill] == query else EXACT
             best.update(compress(zip(part.names, scores, strict=True), scores))
-        return sorted(sorted(best), key=best.__getitem__, reverse=True)
+        return best
+
+
+def best_first(scores: Mapping[str, float]) -> list[str]:
+    """The names in order of score. Ties go by name."""
+    return sorted(sorted(scores), key=scores.__getitem__, reverse=True)
 
 
 def _score(parts: Sequence[_Postings], terms: list[str]) -> list[list[float]]:

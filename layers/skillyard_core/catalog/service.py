@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from skillyard_core.audit.model import Event
-from skillyard_core.catalog.search import Index
+from skillyard_core.catalog.search import Index, best_first
+from skillyard_core.catalog.views import SearchView
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Settings
 from skillyard_core.errors import Conflict, Malformed
@@ -16,6 +18,9 @@ from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.secrets.store import StoredSecrets
 from skillyard_core.skills.model import CallerSkill, Entry, Kind, Skill
 from skillyard_core.skills.store import Listings, SkillStore
+
+if TYPE_CHECKING:
+    from skillyard_core.catalog.meaning.service import Meanings
 
 
 class SkillSource:
@@ -62,12 +67,14 @@ class Catalog:
         sources: Sequence[SkillSource],
         secrets: StoredSecrets,
         clock: Clock,
+        meanings: Callable[[], "Meanings"],
     ) -> None:
         self._skills = skills
         self._listings = listings
         self._sources = sources
         self._secrets = secrets
         self._clock = clock
+        self._meanings = meanings
         self._index = lru_cache(maxsize=1)(lambda digest: Index.load(listings.index(digest)))
 
     def page(self, principal: Principal, paging: Paging, *, query: str = "", kind: str | None = None) -> Page[Entry]:
@@ -83,13 +90,19 @@ class Catalog:
             page = page_of(entries, paging.limit, lambda entry: entry.skill.name, keep=keep)
             return replace(page, damaged=self._skills.damaged()) if principal.is_admin and not paging.cursor else page
         start = _number(paging.cursor) or 0
-        ranked = enumerate(islice(filter(keep, self._ranked(principal, query)), start, None), start + 1)
+        ranked = enumerate(islice(self._ranked(principal, query, keep), start, None), start + 1)
         found = page_of(ranked, paging.limit, lambda pair: str(pair[0]))
         return Page([entry for _, entry in found.items], found.next_cursor)
 
     def search(self, principal: Principal, query: str) -> Iterator[Skill]:
         """Finds what the acting agent can call now, best first."""
-        return (entry.skill for entry in self._ranked(principal, query) if gate.may_call(principal, entry))
+        return (entry.skill for entry in self._ranked(principal, query, lambda entry: gate.may_call(principal, entry)))
+
+    def search_status(self, principal: Principal) -> SearchView:
+        principal.require_admin()
+        if not principal.deployment.settings.search.semantic:
+            return {"semantic": False, "ranking": "words", "reason": None}
+        return self._meanings().status(principal.deployment)
 
     def pinned(self, principal: Principal) -> list[Skill]:
         """What the acting agent has at hand without searching, by name."""
@@ -151,10 +164,19 @@ class Catalog:
         skills = {**self._listing(principal), **own}
         return map(self._with_state(principal), (skills[name] for name in sorted(skills)))
 
-    def _ranked(self, principal: Principal, query: str) -> Iterator[Entry]:
+    def _ranked(self, principal: Principal, query: str, keep: Callable[[Entry], bool]) -> Iterator[Entry]:
         listing, own = self._listing(principal), self._own(principal)
-        names = self._index(principal.deployment.published.listing).rank(query, own.values())
-        return map(self._with_state(principal), (own.get(name) or listing[name] for name in names))
+        deployment, with_state = principal.deployment, self._with_state(principal)
+        words = self._index(deployment.published.listing).scores(query, own.values())
+
+        def kept(names: list[str]) -> Iterator[Entry]:
+            return filter(keep, (with_state(own.get(name) or listing[name]) for name in names))
+
+        if deployment.settings.search.semantic:
+            meanings = self._meanings()
+            if fused := meanings.rank(deployment, query, words, own.values()):
+                return meanings.trimmed(kept(fused), words)
+        return kept(best_first(words))
 
     def _listing(self, principal: Principal) -> Mapping[str, Skill]:
         return self._listings.get(principal.deployment.published.listing)

@@ -35,6 +35,12 @@ class SkillView(FoundView):
     missing_secrets: NotRequired[list[str]]
 
 
+class SearchView(TypedDict):
+    semantic: bool  # the setting
+    ranking: Literal["words", "words_and_meaning"]  # what answers now
+    reason: str | None  # why words alone answer in spite of the setting
+
+
 def input_schema(skill: Skill) -> dict[str, Any]:
     """Gives the skill's schema as a model may be shown it."""
     from skillyard_core.skills.fitting import fitted  # a call needs none of it

@@ -123,6 +123,11 @@ class Channel:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    semantic: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     name: str = "skillyard"
     stage: str = DEFAULT_STAGE
@@ -136,6 +141,7 @@ class Settings:
     mcp_sign_in: bool = False  # Skillyard is itself the OAuth server of its agents' addresses
     mcp_origins: tuple[str, ...] = CONNECTOR_ORIGINS  # from which MCP requests may come, beside our own
     custom_skills: TaughtSettings = field(default_factory=TaughtSettings)
+    search: SearchSettings = SearchSettings()
     roles: tuple[Role, ...] = ()  # the project's own
     rules: str = ""  # its rules and limits, as `gate.rules.rule_book` reads them
 
@@ -158,17 +164,34 @@ class Published:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Vectors:
+    """How far a listing's skills are embedded, for search by meaning."""
+
+    listing: str
+    model: str
+    file: str
+    missing: int  # skills that have no vector yet
+
+
+@dataclass(frozen=True, kw_only=True)
 class Deployment:
     published: Published
     score: int | None = None  # set through the API, for every agent
     agent_scores: dict[str, int] = field(default_factory=dict)
     limits_lowered_at: datetime | None = None  # until their periods end, counters may be fuller than their shares
     stored_secrets: frozenset[str] = frozenset()  # known to be in the vault, so that no call need ask it
+    vectors: Vectors | None = None
     revision: int = 1
 
     @cached_property
     def settings(self) -> Settings:
         return self.published.settings
+
+    @property
+    def whole_vectors(self) -> Vectors | None:
+        """The vectors, if every listed skill has one. With fewer, a search would favour those that have."""
+        vectors = self.vectors
+        return vectors if vectors and vectors.listing == self.published.listing and not vectors.missing else None
 
     def with_score(self, score: int | None, agent: str | None) -> "Deployment":
         """With the API's score set for one agent or for all. None lets the files decide again."""

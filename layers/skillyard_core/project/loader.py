@@ -27,6 +27,7 @@ from skillyard_core.project.approvers import check_approvers
 from skillyard_core.project.layout import agent_files, config_document, warn_of_misnamed, warn_of_misplaced
 from skillyard_core.project.model import Project, Release
 from skillyard_core.project.policies import check_taught_settings, read_policies
+from skillyard_core.project.search import own_model
 from skillyard_core.project.settings import Configuration, configure, stage_names
 from skillyard_core.skills.format import rules_for
 from skillyard_core.skills.model import RESERVED_NAMES, RESERVED_PREFIX, Skill
@@ -67,6 +68,7 @@ def load_project(root: Path, stage: str | None = None, *, every_stage: bool = Fa
         code=inventory.built(Code),
         bridges=inventory.built(Bridge),
         policies=policies,
+        search_model=own_model(configuration.node["search"], settings.search, root),
         blobs=inventory.blobs,
         approvers=approvers,
         problems=findings.problems,

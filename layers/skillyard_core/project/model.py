@@ -66,6 +66,7 @@ class Project:
     code: dict[str, Code] = field(default_factory=dict)  # by skill name
     bridges: dict[str, Bridge] = field(default_factory=dict)  # by server name
     policies: Code | None = None  # config/policies.py, if it defines any
+    search_model: dict[str, Path] = field(default_factory=dict)  # the files of its own embedding model, if any
     blobs: dict[str, Path] = field(default_factory=dict)  # files that skills serve, by SHA-256
     approvers: dict[str, str] = field(default_factory=dict)  # the people whom the settings name, with file and line
     problems: tuple[Problem, ...] = ()

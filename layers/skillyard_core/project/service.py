@@ -1,18 +1,21 @@
 """Publishes a release: what a deploy records once its functions are in place."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from skillyard_core.aws.clients import Bucket
 from skillyard_core.catalog.registry import Registry
 from skillyard_core.kinds.mcp.servers import Servers
 from skillyard_core.project.model import Release
 
+_EMBEDDING_SECONDS = 120  # of the registrar's 900; the schedule does the rest
+
 
 class Releases:
-    def __init__(self, bucket: Bucket, registry: Registry, servers: Servers) -> None:
+    def __init__(self, bucket: Bucket, registry: Registry, servers: Servers, embed: Callable[[float], None]) -> None:
         self._bucket = bucket
         self._registry = registry
         self._servers = servers
+        self._embed = embed
 
     def publish(self, release: Release, files: Iterable[bytes] = ()) -> None:
         """Stores the files that skills serve, then the skills, then the servers, whose tools displace none of them."""
@@ -20,3 +23,5 @@ class Releases:
             self._bucket.put_blob(content)
         self._registry.publish(release.settings, release.agents, release.skills)
         self._servers.publish(release.servers)
+        if release.settings.search.semantic:
+            self._embed(_EMBEDDING_SECONDS)

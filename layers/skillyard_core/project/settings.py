@@ -18,6 +18,7 @@ from skillyard_core.kinds.taught.format import read_taught_settings
 from skillyard_core.notifications.format import read_channels
 from skillyard_core.project.model import Target
 from skillyard_core.project.operations import Statement, read_operations, read_permissions
+from skillyard_core.project.search import read_search
 from skillyard_core.sign_in.format import read_oidc, read_origins
 from skillyard_core.skills.format import RuleEntry, read_rule_entries
 from skillyard_core.spelling import nearest, quoted, suggestion
@@ -132,6 +133,7 @@ _SETTINGS: _Readers = {
     "mcp_sign_in": Node.boolean,
     "mcp_origins": read_origins,
     "custom_skills": read_taught_settings,
+    "search": read_search,
 }
 _TARGET: _Readers = {
     "account": lambda node: node.text(_ACCOUNT),

@@ -124,6 +124,7 @@ class CallerSkill(Skill):
     provider: str  # the `SkillKind` that made it, which the API may call otherwise
     changes_state: bool = False
     deferred: bool = False  # found by search, and left out of a tool list
+    vector: str = ""  # its meaning, if that was stored with it
 
     @property
     def served_by(self) -> str:

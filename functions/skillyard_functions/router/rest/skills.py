@@ -4,7 +4,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from skillyard_core.catalog import views
-from skillyard_core.catalog.views import FoundView, SkillView
+from skillyard_core.catalog.views import FoundView, SearchView, SkillView
 from skillyard_core.paging import page_of
 from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Request, Routes
@@ -63,6 +63,12 @@ def list_tools(request: Request, query: ToolsQuery) -> Items[FoundView]:
     pinned = request.platform.catalog.pinned(request.principal)
     tools = (skill for skill in pinned if skill.is_tool and skill.name > (query.cursor or ""))
     return items(page_of(tools, query.limit, lambda skill: skill.name), views.found)
+
+
+@routes.add("GET", "/v1/search")
+def get_search_status(request: Request) -> SearchView:
+    """Whether search goes by meaning now, and if not, why. It tries the embedder. For an admin."""
+    return request.platform.catalog.search_status(request.principal)
 
 
 @routes.add("GET", "/v1/prompt")

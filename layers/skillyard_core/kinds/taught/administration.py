@@ -62,7 +62,7 @@ class Administration:
 
         def attempt() -> dict[str, Any]:
             plan = self._read_only(principal, place).create(content, live=True)
-            self._store.write(settings_of(principal), plan, principal.actor)
+            self._store.write(principal.deployment, plan, principal.actor)
             return plan.result
 
         return retry_on_conflict(attempt, self._clock)
@@ -70,7 +70,7 @@ class Administration:
     def remove(self, principal: Principal, place: Place, name: str) -> None:
         def attempt() -> None:
             plan = self._read_only(principal, place).remove([(None, name)])
-            self._store.write(settings_of(principal), plan, principal.actor)
+            self._store.write(principal.deployment, plan, principal.actor)
 
         retry_on_conflict(attempt, self._clock)
 
@@ -90,7 +90,7 @@ class Administration:
             AffectedSkill(id=id, name="", version=0, mode="deferred", checksum="") for id in stored.catalog.damaged
         ]
         if skills := [*sound, *damaged][:MOST_REMOVED]:
-            self._store.write(settings_of(principal), self.planner(principal, stored).removing(skills), principal.actor)
+            self._store.write(principal.deployment, self.planner(principal, stored).removing(skills), principal.actor)
         return bool(skills)
 
     def _read_only(self, principal: Principal, place: Place) -> Planner:

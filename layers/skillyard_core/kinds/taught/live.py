@@ -136,10 +136,11 @@ def _with_text(skill: Skill, text: str) -> Skill:
 
 def _of(settings: TaughtSettings, stored: ScopeSkills, head: SkillHead) -> Skill:
     name, version = load_name(settings, stored.scope, head.name), head.live_version or 0
-    return _skill(name, head.description, stored.scope.name, version, digest_of([head.id, version]))
+    digest, vector = digest_of([head.id, version]), stored.vectors.get(head.id, "")
+    return _skill(name, head.description, stored.scope.name, version, digest, vector)
 
 
-def _skill(name: str, description: str, scope: str, version: int, digest: str) -> Skill:
+def _skill(name: str, description: str, scope: str, version: int, digest: str, vector: str = "") -> Skill:
     return CallerSkill(
         provider=TAUGHT,
         name=name,
@@ -149,4 +150,5 @@ def _skill(name: str, description: str, scope: str, version: int, digest: str) -
         source=TAUGHT_SOURCE + scope,
         version=version,
         digest=digest,
+        vector=vector,
     )

@@ -1,8 +1,9 @@
 """One scope's skills, as they were at one revision, and the writing of a change to them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
@@ -18,11 +19,14 @@ from skillyard.policies import (
 from skillyard.policies._model import EventKind
 from skillyard_core.audit.model import Actor, Event
 from skillyard_core.clock import Clock
-from skillyard_core.deployment.model import TaughtSettings
+from skillyard_core.deployment.model import Deployment, TaughtSettings
 from skillyard_core.errors import NotFound, Superseded, Unavailable
 from skillyard_core.kinds.taught.changes import without_text
-from skillyard_core.kinds.taught.model import Plan, content_of
-from skillyard_core.kinds.taught.store import Repositories
+from skillyard_core.kinds.taught.model import Plan, content_of, load_name
+from skillyard_core.kinds.taught.store import DynamoRepository, Repositories
+
+if TYPE_CHECKING:
+    from skillyard_core.catalog.meaning.service import Meanings
 
 log = logging.getLogger("skillyard.taught")
 
@@ -40,7 +44,10 @@ class ScopeSkills:
     def __init__(self, repository: SkillRepository, scope: Scope) -> None:
         self.repository = repository
         self.scope = scope
-        self.catalog = repository.catalog(scope)
+        if isinstance(repository, DynamoRepository):
+            self.catalog, self.vectors = repository.catalog_and_vectors(scope)
+        else:
+            self.catalog, self.vectors = repository.catalog(scope), {}
         self.heads = sorted(self.catalog.heads, key=lambda head: head.name)
 
     def find(self, name: str) -> SkillHead | None:
@@ -82,9 +89,10 @@ class ScopeSkills:
 
 
 class ScopeStore:
-    def __init__(self, repositories: Repositories, clock: Clock) -> None:
+    def __init__(self, repositories: Repositories, clock: Clock, meanings: Callable[[], "Meanings"]) -> None:
         self._repositories = repositories
         self._clock = clock
+        self._meanings = meanings
 
     def open(self, settings: TaughtSettings, scope: Scope) -> ScopeSkills:
         return ScopeSkills(self._repositories.open(settings), scope)
@@ -112,18 +120,30 @@ class ScopeStore:
 
         return tuple(map(filled, skills))
 
-    def write(self, settings: TaughtSettings, plan: Plan, actor: Actor, kind: EventKind | None = None) -> None:
+    def write(self, deployment: Deployment, plan: Plan, actor: Actor, kind: EventKind | None = None) -> None:
         """Stores a plan with its record. Raises `Superseded` if the scope has moved on since the plan was made."""
         change = plan.change
         if plan.head is None and change.action != "remove":
             return
-        repository = self._repositories.open(settings, self._record(plan, actor, kind or _KINDS[change.action]))
+        record = self._record(plan, actor, kind or _KINDS[change.action])
+        repository = self._repositories.open(deployment.settings.custom_skills, record, self._vector(deployment, plan))
         try:
             _commit(repository, plan)
         except Unavailable as error:
             if error.code != Unavailable.code:
                 raise
             _commit_again(repository, plan)
+
+    def _vector(self, deployment: Deployment, plan: Plan) -> str:
+        """A live skill's meaning, for search. A project's own repository has no place for one."""
+        head, scope, settings = plan.head, plan.change.scope, deployment.settings.custom_skills
+        if not (deployment.settings.search.semantic and head and head.live_version):
+            return ""
+        repository = self._repositories.open(settings)
+        if not isinstance(repository, DynamoRepository):
+            return ""
+        name, stored = load_name(settings, scope, head.name), repository.vector(scope, head.id)
+        return self._meanings().to_store(deployment, name, head.description, stored)
 
     def _record(self, plan: Plan, actor: Actor, kind: EventKind) -> Event:
         change = plan.change

@@ -54,6 +54,7 @@ _SCOPES = "TAUGHT#SCOPES"
 _REMOVALS = "TAUGHT#REMOVALS"  # those whose text is not all deleted yet
 _STATE = "#STATE"  # sorts before every head
 _HEAD = "HEAD#"
+_VECTOR = "vector"
 _READS = 3
 _DELETED_TOGETHER = 25
 _PURGE_TIME = timedelta(seconds=8)  # the sweep does the rest
@@ -63,24 +64,33 @@ _READ_TOGETHER = 5
 
 
 class DynamoRepository:
-    def __init__(self, tables: Tables, clock: Clock, also: Sequence[Write] = ()) -> None:
-        """`also` is committed together with a write."""
+    def __init__(self, tables: Tables, clock: Clock, also: Sequence[Write] = (), vector: str = "") -> None:
+        """`also` is committed together with a write. `vector` is kept in the head that is saved, so it goes with it."""
         self._tables = tables
         self._clock = clock
         self._also = also
+        self._vector = vector
 
     def list_scopes(self) -> Iterator[Scope]:
         return filter(None, (_decoded(Scope, item) for item in self._query(_SCOPES)))
 
     def catalog(self, scope: Scope) -> Catalog:
+        return self.catalog_and_vectors(scope)[0]
+
+    def vector(self, scope: Scope, id: str) -> str:
+        return str((self._tables.get(self._head(scope, id)) or {}).get(_VECTOR, ""))
+
+    def catalog_and_vectors(self, scope: Scope) -> tuple[Catalog, dict[str, str]]:
+        """Reads a scope, with the vectors that its skills have, by id."""
         state, items = self._snapshot(_partition(scope))
         heads = {item["sk"].removeprefix(_HEAD): _decoded(SkillHead, item) for item in items}
-        return Catalog(
+        catalog = Catalog(
             revision=state.get("revision", 0),
             scope=_decoded(Scope, state) if state else None,
             heads=tuple(head for head in heads.values() if head),
             damaged=tuple(id for id, head in heads.items() if head is None),
         )
+        return catalog, {item["sk"].removeprefix(_HEAD): item[_VECTOR] for item in items if _VECTOR in item}
 
     def read(self, scope: Scope, versions: Sequence[tuple[str, int]]) -> list[SkillVersion | None]:
         addresses = [self._numbered(scope, id, "TEXT", number) for id, number in versions]
@@ -95,7 +105,8 @@ class DynamoRepository:
         latest = follows(head, version)
         counts = {"latest": head.latest_version, "revision": expected_revision + 1}
         unmoved = Expression("#latest = :latest", {":latest": latest}) if latest else ABSENT
-        writes = [put(self._head(scope, head.id), {"data": encode(head), **counts}, unmoved)]
+        vector = {_VECTOR: self._vector} if self._vector else {}
+        writes = [put(self._head(scope, head.id), {"data": encode(head), **counts, **vector}, unmoved)]
         if not latest:
             writes.append(check(self._tombstone(scope, head.id), ABSENT))
         if version:
@@ -191,13 +202,13 @@ class Repositories:
         self._function = function
         self._clock = clock
 
-    def open(self, settings: TaughtSettings, record: Event | None = None) -> SkillRepository:
-        """The project's own repository, else ours. A write through it also stores `record`."""
+    def open(self, settings: TaughtSettings, record: Event | None = None, vector: str = "") -> SkillRepository:
+        """The project's own repository, else ours. A write through it also stores `record`, and ours keeps `vector`."""
         hooks = settings.policies.hooks
         writes = [self._recording(record, announced="on_change" in hooks)] if record else []
         if "repository" in hooks:
             return OwnRepository(self._function, lambda: self._record_after(writes))
-        return DynamoRepository(self._tables, self._clock, writes)
+        return DynamoRepository(self._tables, self._clock, writes, vector)
 
     def finish_removals(self) -> None:
         """Deletes the text that an interrupted removal left behind. What is left waits for the next sweep."""

@@ -121,7 +121,7 @@ class Teaching:
 
         def attempt() -> dict[str, Any]:
             plan = untried.pop() if untried else self._again(call, judged, planners()())
-            self._store.write(settings_of(call.principal), plan, call.principal.actor)
+            self._store.write(call.principal.deployment, plan, call.principal.actor)
             return plan.result
 
         return retry_on_conflict(attempt, self._clock)

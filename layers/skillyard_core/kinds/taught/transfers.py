@@ -139,7 +139,7 @@ class Transfers:
         """Stores a plan with the other store's time, so that only a change made here counts as later."""
         assert plan.head
         head = replace(plan.head, updated_at=updated_at)
-        self._store.write(settings_of(principal), replace(plan, head=head), principal.actor, "imported")
+        self._store.write(principal.deployment, replace(plan, head=head), principal.actor, "imported")
         return head
 
     def _planner(self, principal: Principal, scope: Scope) -> Planner:

@@ -1,0 +1,1 @@
+"""Search by meaning. Only a deployment with `search.semantic` imports any of it."""
