@@ -1,13 +1,23 @@
 """HTTP to systems outside AWS: which URLs are safe, and one request with no redirect or second try."""
 
+import io
 import logging
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from skillyard_core import limits
 from skillyard_core.errors import Unavailable
+
+if TYPE_CHECKING:
+    from http.client import HTTPResponse
+    from socket import socket
+
+_CONNECT_SECONDS = 3
+_ANSWER_SECONDS = 5.0
 
 # Its messages quote the URL, and Slack's is a secret.
 logging.getLogger("urllib3").setLevel(logging.ERROR)
@@ -36,15 +46,20 @@ class Answer:
         return 200 <= self.status < 300
 
 
-def exchange(system: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Answer:
-    """Sends one request, a POST if there is a body.
+def exchange(
+    system: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, status_only: bool = False
+) -> Answer:
+    """Sends one request, a POST if there is a body. With `status_only`, it does not wait for the answer's body.
 
     Nothing is pooled: a connection does not survive a frozen Lambda.
     """
     import urllib3  # `check` needs only the function above
 
     try:
-        with urllib3.PoolManager(timeout=urllib3.Timeout(connect=3, read=5), retries=False) as pool:
+        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=_ANSWER_SECONDS)
+        with urllib3.PoolManager(timeout=timeout, retries=False) as pool:
+            host = pool.connection_from_url(url)
+            host.ConnectionCls = type("Connection", (host.ConnectionCls,), {"response_class": staticmethod(_in_time)})
             response = pool.request(
                 "GET" if body is None else "POST",
                 url,
@@ -54,6 +69,37 @@ def exchange(system: str, url: str, headers: Mapping[str, str], body: bytes | No
                 preload_content=False,
             )
             with response:
-                return Answer(response.status, response.read(limits.MIB))
+                return Answer(response.status, b"" if status_only else response.read(limits.MIB))
     except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
         raise Unavailable(f"Skillyard could not reach {system} ({type(error).__name__}).") from None
+
+
+def _in_time(connection: "socket", *arguments: Any, **options: Any) -> "HTTPResponse":
+    """Makes a response that must arrive whole by a deadline, status line and headers too."""
+    from http.client import HTTPResponse
+
+    response = HTTPResponse(connection, *arguments, **options)
+    response.fp = io.BufferedReader(_DeadlineReader(response.fp.detach(), connection))
+    return response
+
+
+class _DeadlineReader(io.RawIOBase):
+    """A socket's timeout starts anew with each byte that comes. This gives each read only the time that is left."""
+
+    def __init__(self, stream: Any, connection: "socket") -> None:
+        self._stream: io.RawIOBase = stream
+        self._connection = connection
+        self._deadline = time.monotonic() + _ANSWER_SECONDS
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._connection.settimeout(left)
+        return self._stream.readinto(buffer)
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()

@@ -39,7 +39,11 @@ class Slack:
         if not is_safe_url(url):
             raise Unavailable(f"The secret `{channel.secret}` must be the https URL of a Slack incoming webhook.")
         answer = web.exchange(
-            "Slack", url, {"content-type": "application/json"}, json.dumps(slack_message(notice)).encode()
+            "Slack",
+            url,
+            {"content-type": "application/json"},
+            json.dumps(slack_message(notice)).encode(),
+            status_only=True,
         )
         if not answer.ok:
             raise Unavailable(f"Slack answered {answer.status}.")
@@ -122,7 +126,7 @@ class Webhook:
             "webhook-timestamp": str(now),
             "webhook-signature": f"v1,{b64encode(signature).decode()}",
         }
-        answer = web.exchange("the webhook", channel.url, headers, body)
+        answer = web.exchange("the webhook", channel.url, headers, body, status_only=True)
         if not answer.ok:
             raise Unavailable(f"The webhook answered {answer.status}.")
 
