@@ -46,6 +46,10 @@ class Vault:
             cached = self._cache[key] = (now, self._fetch(key))
         return cached[1]
 
+    def forget(self) -> None:
+        """Before an approved call, which runs only once and must not be spent on a value that has been rotated."""
+        self._cache.clear()
+
     def _fetch(self, key: str) -> str:
         from botocore.exceptions import BotoCoreError, ClientError
 

@@ -17,7 +17,7 @@ SERVER = (Path(__file__).parents[1] / "e2e/project/servers/conformance/server.py
 
 
 @contextmanager
-def real_bridge(yard):
+def real_bridge(yard, vault=None):
     """Serves the yard's one server, `up`. Its event loop gets a thread, apart from the client's.
 
     It yields the function's settings, whose `seconds` is the time that an invocation has.
@@ -29,7 +29,7 @@ def real_bridge(yard):
     )
     with zipfile.ZipFile(built.path) as archive:
         archive.extractall(root)
-    bridge = Bridge(root, partial(Vault, "unused/"), BridgeLog(lambda _: None))
+    bridge = Bridge(root, vault or partial(Vault, "unused/"), BridgeLog(lambda _: None))
     settings = SimpleNamespace(seconds=60)
     with ThreadPoolExecutor(1) as thread:
         function = yard.platform.stores.names.bridge_function("up")

@@ -23,6 +23,14 @@ def test_a_handler_reads_a_declared_secret_once_for_many_calls(function):
     assert function.vault_reads.count(PREFIX + "token") == 1
 
 
+def test_an_approved_call_gets_a_secret_that_was_just_rotated(function, monkeypatch):
+    source = "return ok(ctx.secret('other')[::-1])"
+    for value in ("rotated-value", function.vault["other"]):
+        function.run(source)
+        monkeypatch.setitem(function.vault, "other", value)
+        assert function.run(source, approved=True)["data"] == value[::-1]
+
+
 def test_an_undeclared_secret_is_never_asked_for(function):
     result = function.run("ctx.secret('theirs')")
     assert result["code"] == "skill_error"

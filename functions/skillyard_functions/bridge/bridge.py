@@ -70,6 +70,8 @@ class Bridge:
         plan, bundle = call["plan"], self._bundle
         if plan["terms"] != bundle["terms"] or (call["approved"] and plan["digest"] != bundle["digest"]):
             return _stale(call)
+        if call["approved"]:
+            self._vault.forget()
         try:
             async with self._connect(wire.START_SECONDS) as (session, settings):
                 if not await self._as_planned(session, call):

@@ -49,6 +49,8 @@ class _Worker:
         self._vault = Vault(os.environ.get(_wire.SECRET_PREFIX_VARIABLE, ""))
 
     def call(self, event: _wire.Invocation) -> None:
+        if event["approved"]:
+            self._vault.forget()
         ctx = self._context(event)
         self._standard_log.log = ctx.log
         result = run_handler(self._load, ctx, self._redactor)

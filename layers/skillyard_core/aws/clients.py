@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -38,6 +38,20 @@ _SPECIAL = {
     "lambda": Config(retries={"mode": "standard", "total_max_attempts": 1}),
     # In any other style a presigned URL names the global endpoint, which redirects while a bucket is new.
     "s3": Config(signature_version="s3v4", s3={"addressing_style": "path"}),
+}
+
+# Lambda drops idle connections, and a frozen function does not hear of it. An invoke that is sent into one cannot be
+# told from one that started, so a connection is used again only this soon.
+_IDLE = timedelta(seconds=10)
+# Invoke's errors with the status 502. Each says that no sandbox could be made.
+_NEVER_STARTED = {
+    f"{cause}Exception"
+    for causes in (
+        ("EC2AccessDenied", "EC2Throttled", "EC2Unexpected", "ENILimitReached", "ENINotReady", "ResourceNotReady"),
+        ("InvalidRuntime", "InvalidSecurityGroupID", "InvalidSubnetID", "InvalidZipFile"),
+        ("KMSAccessDenied", "KMSDisabled", "KMSInvalidState", "KMSNotFound", "SubnetIPAddressLimitReached"),
+    )
+    for cause in causes
 }
 
 
@@ -148,23 +162,32 @@ class Lambda:
         self._aws = aws
         self._clock = clock
         self._sending = threading.local()
+        self._used_at: datetime | None = None
 
     def invoke(self, function: str, event: object, deadline: datetime) -> Invoked:
         """Sends one request. Raises `Throttled` or `NotStarted` if the function surely never began, else `NoReply`.
 
         An error's message is AWS's name for the cause, which callers put into their own words.
         """
-        self._sending.read_timeout = max((deadline - self._clock.now()).total_seconds(), 0.5)
+        now = self._clock.now()
+        if self._used_at and not timedelta(0) <= now - self._used_at < _IDLE:
+            self._client.close()  # only its connections: the next request makes a new one
+        self._sending.read_timeout = max((deadline - now).total_seconds(), 0.5)
         try:
             reply = self._client.invoke(FunctionName=function, Payload=json.dumps(event, ensure_ascii=False).encode())
             return Invoked(reply["Payload"].read(), "FunctionError" in reply)
         except (BotoCoreError, ClientError) as error:
             log.warning("no reply from a function", extra={"function": function, "error": str(error)})
             raise _translated(error) from error
+        finally:
+            self._used_at = self._clock.now()
 
     def prepare(self) -> None:
-        """Makes the client. Threads may share one, but not the making of it."""
-        _ = self._client
+        """Makes the client. Threads may share one, but not the making of it.
+
+        Its connections are closed, since threads would also reach those that have lain idle under the latest one.
+        """
+        self._client.close()
 
     @cached_property
     def _client(self) -> Any:
@@ -186,4 +209,4 @@ def _translated(error: BotoCoreError | ClientError) -> SkillyardError:
     if cause == "TooManyRequestsException":
         return Throttled(cause)
     refused = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500) < 500
-    return NotStarted(cause) if refused else NoReply(cause)
+    return NotStarted(cause) if refused or cause in _NEVER_STARTED else NoReply(cause)
