@@ -1,5 +1,6 @@
 """Calls and approvals on the running stack, where writes are atomic, roles are enforced and processes are real."""
 
+import json
 import os
 import signal
 import subprocess
@@ -72,3 +73,29 @@ def workers_of(stack, function):
     while children := {int(pid) for pid, parent, _ in rows if int(parent) in family} - family:
         family |= children
     return [int(pid) for pid, _, text in rows if int(pid) in family and f"FUNCTION_NAME={function} " in f"{text} "]
+
+
+def test_a_new_person_with_an_old_id_gets_none_of_its_history(stack):
+    id, once = stack.person(), {"headers": {"Idempotency-Key": "once"}}
+    agent = stack.client(stack.key(agent="assistant", person=id))
+    old = stack.call("search_skills", {"query": "time"}, client=agent, **once)
+    stack.admin.delete(f"/v1/people/{id}").raise_for_status()
+    delegate = stack.client(stack.key(delegate=True, agent="assistant"), headers={"Skillyard-Person": id.upper()})
+    assert delegate.get("/v1/me").status_code == 403
+    stack.person(id)
+    assert delegate.get("/v1/me").json()["person"] == id
+    assert delegate.get(f"/v1/runs/{old['id']}").status_code == 404
+    assert stack.call("search_skills", {"query": "time"}, client=delegate, **once)["id"] != old["id"]
+
+
+def test_a_call_whose_key_was_revoked_is_asked_anew_with_its_input_as_a_string(stack, tally):
+    person = stack.person()
+    key = stack.admin.post("/v1/keys", json={"agent": "assistant", "person": person}).json()
+    dead = stack.call("tally-held", {"file": str(tally)}, client=stack.client(key["key"]))
+    stack.admin.delete(f"/v1/keys/{key['id']}").raise_for_status()
+    agent = stack.client(stack.key(agent="assistant", person=person))
+    deep = {"name": "tally-held", "input": '{"a":' * 200 + "1" + "}" * 200}
+    assert agent.post("/v1/skills/call_skill/runs", json={"input": deep}).status_code == 422
+    run = stack.call("call_skill", {"name": "tally-held", "input": json.dumps({"file": str(tally)})}, client=agent)
+    stack.admin.post(f"/v1/approvals/{run['id']}/decision", json={"decision": "approve"}).raise_for_status()
+    assert [stack.finished(each, client=agent)["status"] for each in (dead, run)] == ["stale", "succeeded"]
