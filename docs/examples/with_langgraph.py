@@ -8,6 +8,8 @@ import sys
 
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from skillyard_client.langgraph import SkillTools
@@ -18,7 +20,8 @@ def main(request: str | None, model: BaseChatModel | str) -> None:
         skills = SkillTools(pause=True)
         agent = create_agent(model, system_prompt="Be brief.", middleware=[skills.middleware()], checkpointer=saver)
 
-        state = agent.invoke({"messages": request} if request else None, {"configurable": {"thread_id": "example"}})
+        thread: RunnableConfig = {"configurable": {"thread_id": "example"}}
+        state = agent.invoke({"messages": [HumanMessage(request)]} if request else None, thread)
 
     for interrupt in state.get("__interrupt__", ()):
         print("Waiting:", interrupt.value["url"])

@@ -39,8 +39,7 @@ class SkillTools(Adapter):
             if not (text := self.prompt()):
                 return request
             if (own := request.system_message) is None or isinstance(own.content, str):
-                joined = "\n\n".join(filter(None, (own and own.text, text)))
-                return request.override(system_message=SystemMessage(joined))
+                return request.override(system_message=SystemMessage(f"{own.text}\n\n{text}" if own else text))
             return request.override(system_message=SystemMessage([*own.content, {"type": "text", "text": text}]))
 
         class Skillyard(AgentMiddleware):

@@ -84,5 +84,5 @@ def _result(use: ToolUse, reply: Reply) -> ToolResult:
         {"image": {"format": each.media_type.removeprefix("image/"), "source": {"bytes": b64decode(each.base64)}}}
         for each in reply.images
     ]
-    content = [{"text": reply.text}, *images]
+    content: list[Any] = [{"text": reply.text}, *images]
     return {"toolUseId": use["toolUseId"], "status": "error" if reply.failed else "success", "content": content}
