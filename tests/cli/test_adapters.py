@@ -28,6 +28,20 @@ def test_a_step_that_is_replayed_months_later_runs_nothing_again(yard):
     assert (noted_again, paid.body["status"], len(yard.invocations)) == (noted, "succeeded", 2)
 
 
+def test_a_model_is_told_of_a_correction_by_an_adapter_and_over_mcp(yard):
+    yard.deploy({"config/skillyard.yaml": "skills: {pay: {editable: [text]}}"})
+    run = {"id": make(yard, "pay", {"text": "900"}, pause=True)["run_id"]}
+    yard.workflows_paused = True
+    ok(yard.decide(run, input={"text": "90"}))
+    note = Wire(yard.agent).call("get_run", run)["structuredContent"]["note"]
+    assert ("corrected the input" in note, "Do not call it again" in note) == (True, True)
+    yard.drive()
+
+    told = make(yard, "pay", {"text": "900"}, pause=True).body
+    assert (told["input"], told["data"], "changed the input" in told["note"]) == ({"text": "90"}, {"text": "90"}, True)
+    assert make(yard, "get_run", run).body == told
+
+
 def test_a_rule_or_a_limit_refuses_a_new_call_and_not_the_replay_of_one_that_ran(yard):
     ran = [make(yard, name, {}) for name in ("echo", "note")]
     yard.deploy({"config/skillyard.yaml": RULES})

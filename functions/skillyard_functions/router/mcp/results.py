@@ -133,7 +133,8 @@ def _with_advice(request: McpRequest, run: Run, result: Result) -> Result:
     polled = result.get("data") if run.skill == GET_RUN.name else None
     if not (isinstance(polled, dict) and polled.get("status") in (Status.PENDING_APPROVAL, Status.RUNNING)):
         return result
-    return result | {"data": polled | {"note": _advice(request, polled["id"], polled["status"])}}
+    notes = (polled.get("note"), _advice(request, polled["id"], polled["status"]))
+    return result | {"data": polled | {"note": " ".join(filter(None, notes))}}
 
 
 def _relay_missing_capability(request: McpRequest, result: Result) -> None:
