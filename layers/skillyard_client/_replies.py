@@ -46,7 +46,7 @@ def of_run(run: Run) -> Reply:
     result: Mapping[str, Any] | None = run["result"]
     if result is None:
         return _unfinished(run)
-    if run["skill"] == "get_run" and isinstance(result.get("data"), dict):
+    if run["skill"] == "get_run" and result["success"] and not result.get("truncated"):
         return of_run(result["data"])
     body = {"status": run["status"]} | {key: value for key, value in result.items() if key not in _FOR_PROGRAMS}
     notes = [_ADVICE[run["status"]]] if run["status"] in _ADVICE else []

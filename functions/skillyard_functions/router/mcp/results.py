@@ -86,6 +86,8 @@ def of_run(request: McpRequest, run: Run, *, has_output_schema: bool = False) ->
     else:
         answer = _finished(request, run, _with_advice(request, run, run.result))
         answer["isError"] |= has_output_schema and "structuredContent" not in answer
+        if run.requested_input is not None:  # a task's result; the structured content is the skill's own
+            answer["content"].append(text(f"A person corrected the input to {_json(run.input)}."))
     return answer | {"_meta": {RUN_KEY: about}}
 
 

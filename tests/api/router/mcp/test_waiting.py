@@ -86,6 +86,14 @@ def test_a_call_that_ends_at_once_makes_no_task(tasks):
     assert tasks.call("echo")["resultType"] == "complete"
 
 
+def test_a_tasks_result_tells_of_a_correction(yard, tasks):
+    yard.deploy({"config/skillyard.yaml": "skills: {pay: {editable: [text]}}"})
+    id = tasks.call("pay", {"text": "900"})["taskId"]
+    ok(yard.decide({"id": id}, input={"text": "90"}))
+
+    assert 'corrected the input to {"text":"90"}' in words(tasks.result("tasks/get", taskId=id)["result"])
+
+
 def test_a_denial_completes_the_task_with_an_error_and_the_reason(yard, tasks, task):
     ok(yard.decide({"id": task["taskId"]}, "deny", reason="Wrong account"))
 
