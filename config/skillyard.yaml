@@ -10,6 +10,18 @@ timezone: UTC
 # none 0, low 60, medium 70, high 80, critical 90.
 autonomy: 75
 
+# Rules judge each call, and come before the score. If you remove refund-order, remove these too.
+roles: [finance]
+rules:
+  - {name: small-refund, skills: [refund-order], when: "input.amount <= 50", then: allow}
+  - {name: refund, skills: [refund-order], when: "input.amount > 50", then: ask,
+     approvers: [finance], editable: [amount], reason: "Refunds over $50 need finance."}
+  - {name: large-refund, skills: [refund-order], when: "input.amount > 5000", then: ask,
+     approvers: [finance], quorum: 2, reason: "Refunds over $5,000 need two people."}
+limits:
+  - {name: daily-refunds, skills: [refund-order], sum: input.amount, max: 1000, per: day, by: agent,
+     then: ask, approvers: [finance], reason: "An agent refunds at most $1,000 a day unasked."}
+
 # What a permission allows in AWS. Only the skills that declare it get these statements.
 permissions:
   email:send:

@@ -21,6 +21,7 @@ from skillyard_cli.commands import (
     operating,
     people,
     project,
+    rules,
     runs,
     secrets,
     taught,
@@ -35,7 +36,7 @@ _SECTIONS: dict[str, list[_Command]] = {
     "Deploy": [deploy.deploy, deploy.diff, deploy.destroy, connect.connect, connect.mcp_config],
     "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
-    "Decide": [approvals.app, approvals.approve, approvals.deny],
+    "Decide": [approvals.app, approvals.approve, approvals.deny, rules.app, rules.limits],
     "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, grants.app, autonomy.app],
     "Operate": [operating.doctor, operating.sync, operating.logs, operating.audit],
 }

@@ -25,6 +25,7 @@ from skillyard_client._shapes import (
     Skill,
     Tool,
 )
+from skillyard_client._shapes import Need
 
 __all__ = [
     "ApiError",
@@ -41,6 +42,7 @@ __all__ = [
     "Limit",
     "Listing",
     "Me",
+    "Need",
     "Page",
     "Person",
     "Question",

@@ -200,6 +200,7 @@ class TaughtChange(TypedDict):
 class ReviewedRun(Run):
     """A run as its approver sees it."""
 
+    editable_schema: dict[str, Any]  # of the inputs that an approver may correct
     change: TaughtChange | None
 
 

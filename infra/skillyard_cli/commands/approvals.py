@@ -56,18 +56,32 @@ def show(id: RunId, stage: Stage = None, as_json: AsJson = False) -> None:
 
 
 def approve(
-    id: RunId, reason: Reason = None, wait: Wait = False, yes: Yes = False, stage: Stage = None, as_json: AsJson = False
+    id: RunId,
+    pairs: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="New values for editable inputs.")
+    ] = None,
+    reason: Reason = None,
+    wait: Wait = False,
+    yes: Yes = False,
+    stage: Stage = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Let a waiting call run, once."""
-    client = connections.client(stage)
-    if not (yes or as_json) and sys.stdin.isatty():
+    """Vote for a waiting call. It runs once, when all who are needed have."""
+    from skillyard_cli import call_input
+
+    client, corrected, seen = connections.client(stage), None, None
+    confirming = not (yes or as_json) and sys.stdin.isatty()
+    if pairs or confirming:
         asked = client.approvals.get(id)
-        if asked["status"] == "pending_approval":
+        seen = asked["approval"]["corrections"] if asked["approval"] else None
+        corrected = call_input.from_pairs(pairs, asked["editable_schema"]) if pairs else None
+        if confirming and asked["status"] == "pending_approval":
             _describe(asked)
-            output.confirm("Approve it?", yes=False)
-    run = client.approvals.approve(id, reason=reason)
+            output.confirm(f"Approve it{f', with {output.readable_json(corrected, indent=None)}' if corrected else ''}?", yes=False)
+    run = client.approvals.approve(id, reason=reason, input=corrected, corrections=seen)
     if not as_json:
-        output.say(f"Approved {run['skill']} ({id}).")
+        waits = run["approval"] and run["status"] == "pending_approval" and runs.still_needed(run["approval"]["needs"])
+        output.say(f"Approved {run['skill']} ({id})." + (f" It still needs {waits}." if waits else ""))
     if wait:
         runs.report(_ended(client, id), as_json=as_json)
     elif as_json:

@@ -11,7 +11,7 @@ from skillyard_cli.options import Agent, AsJson, Cursor, Limit, Stage, group
 from skillyard_core.errors import FieldError, InvalidInput, SkillyardError
 
 if TYPE_CHECKING:
-    from skillyard.client import Client, Question, Result, Run
+    from skillyard_client import Client, DryRun, Need, Question, Result, Run
 
 RunId = Annotated[str, typer.Argument(help="The run's id.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay until the run has ended, or asks a question.")]
@@ -27,6 +27,7 @@ def call(
     ] = None,
     input: Annotated[str | None, typer.Option(help="The input as JSON, @FILE, or - for standard input.")] = None,
     wait: Wait = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say whether it would run, wait or be denied.")] = False,
     idempotency_key: Annotated[str | None, typer.Option(help="A repeat with this key gets the first run.")] = None,
     agent: Agent = None,
     stage: Stage = None,
@@ -40,8 +41,10 @@ def call(
     if pairs:
         skill = client.skills.get(name)
         given |= call_input.from_pairs(pairs, skill.get("declared_schema", skill["input_schema"]))
+    if dry_run:
+        return _report_verdict(client.verdict(name, given), as_json=as_json)
     run = client.call(name, given, idempotency_key=idempotency_key)
-    report(awaited(client, run) if wait else run, as_json=as_json)
+    return report(awaited(client, run) if wait else run, as_json=as_json)
 
 
 @app.command("list")
@@ -132,6 +135,8 @@ def report(run: "Run", *, as_json: bool) -> None:
         output.note(f"To follow it: skillyard runs show {run['id']} --wait")
     elif result["success"]:
         output.say(_data(run, result))
+        if run["requested_input"] is not None:
+            output.note(f"An approver corrected the input, to {output.readable_json(run['input'], indent=None)}")
         if result.get("truncated"):
             output.note("The result was too long, so this is only its first part.")
     require_success(run)
@@ -160,11 +165,18 @@ def describe(run: "Run") -> None:
             "Risk": approval["risk"],
             "Held because": approval["why"],
             "Approvers": approval["approvers"],
+            "Votes": "\n".join(f"{vote['person']}, {output.when(vote['at'])}" for vote in approval["votes"] if waits or len(approval["votes"]) > 1),
+            "Still needs": still_needed(approval["needs"]) if waits else None,
+            "Editable": approval["editable"] if waits else None,
             "Expires": output.when(approval["expires_at"]) if waits else None,
             "Link": approval["url"],
             "Decision": decision and f"{decision}, by {approval['decided_by']}, {output.when(approval['decided_at'])}",
             "Reason": approval["reason"],
         }
+    if run["verdict"]:
+        shown["Rules"] = f"{', '.join(run['verdict']['rules']) or 'none applied'} (version {run['verdict']['rules_version']})"
+    if run["requested_input"] is not None:
+        shown["Corrected from"] = output.readable_json(run["requested_input"])
     shown |= {"Input": output.readable_json(run["input"]), "Ended": output.when(run["finished_at"])}
     if result:
         shown |= {"Result": _data(run, result)} if result["success"] else {"Error": result.get("error")}
@@ -172,6 +184,24 @@ def describe(run: "Run") -> None:
     if run["input_required"]:
         output.say()
         _describe_question(run["id"], run["input_required"])
+
+
+def still_needed(needs: Sequence["Need"]) -> str:
+    """Such as "1 of finance, for large-refund"."""
+    return "; ".join(
+        f"{need['missing']} of {', '.join(need['approvers']) or 'those whom its policy allows'}"
+        + (f", for {need['rule']}" if need["rule"] else "")
+        for need in needs
+        if need["missing"]
+    )
+
+
+def _report_verdict(verdict: "DryRun", *, as_json: bool) -> None:
+    if as_json:
+        output.print_json(verdict)
+    else:
+        why, needs = "\n".join(verdict["reasons"]), still_needed(verdict["needs"])
+        output.fields({"Verdict": verdict["verdict"], "Rules": verdict["rules"], "Why": why, "Needs": needs})
 
 
 def caller(run: "Run") -> str:
@@ -189,7 +219,8 @@ def _row(run: "Run") -> Sequence[object]:
 
 def _progress(run: "Run") -> str:
     if run["status"] == "pending_approval" and run["approval"]:
-        return f"{run['id']} waits for approval: {run['approval']['url']}"
+        why = f"\n{run['approval']['why']}" if run["verdict"] else ""
+        return f"{run['id']} waits for approval: {run['approval']['url']}{why}"
     if run["status"] == "input_required":
         return f"{run['id']} waits for an answer to its MCP server's question."
     return f"{run['id']} is running."

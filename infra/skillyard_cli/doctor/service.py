@@ -10,6 +10,7 @@ from skillyard_cli.doctor.findings import Verdicts, some
 from skillyard_core.kinds.taught.model import TAUGHT_SOURCE
 from skillyard_core.project.loader import load_project
 from skillyard_core.spelling import nearest
+from skillyard_core.gate.rules import SELF
 
 _RECENT = timedelta(days=1)
 _MOST_RUNS = 500
@@ -81,6 +82,22 @@ def approvers(client: Client) -> Verdicts:
             "warning",
             "Nobody has the role approver, so risky calls fail. Run `skillyard people add ID --role approver`.",
         )
+
+def quorums(client: Client, me: Me) -> Verdicts:
+    """Finds the rules and limits that ask for more people than the directory has."""
+    asking = [rule for rule in (*client.rules(), *client.limits()) if rule["then"] == "ask"]
+    people = [person for person in client.people.list() if not person["disabled"]] if asking else []
+    groups = " Those who get the role from a sign-in's groups are not counted." if me["sign_in"] == "oidc" else ""
+    short = 0
+    for rule in asking:
+        named = set(rule["approvers"] or ("approver", "ceo"))
+        able = sum(person["id"] in named or not named.isdisjoint(person["roles"]) for person in people) + (SELF in named)
+        if able < rule["quorum"]:
+            short += 1
+            lack = f"{rule['name']} needs {rule['quorum']} of {some(sorted(named))}, and the directory has {able}"
+            yield "warning", f"The quorum cannot be met: {lack}. Run `skillyard people add ID --role ROLE`.{groups}"
+    if asking and not short:
+        yield "ok", "The directory has enough people for every rule that asks."
 
 
 def runs(client: Client) -> Verdicts:

@@ -63,6 +63,14 @@ class Approvals:
         """Why this person may not decide, or None if they may."""
         return _joined(self._refusals(principal, run))
 
+    def editable_schema(self, run: Run) -> dict[str, Any]:
+        """The schema of the inputs that may be corrected. An approver is shown this, and nothing else of the skill."""
+        editable = _approval(run).editable if run.status is Status.PENDING_APPROVAL else ()
+        skill = self.skills.get([run.skill]).get(run.skill) if editable else None
+        schema = skill.input_schema if skill else {}
+        described = {name: part for name, part in schema.get("properties", {}).items() if name in editable}
+        return {"type": "object", "properties": described, **({"$defs": schema["$defs"]} if "$defs" in schema else {})}
+
     def decide(
         self,
         principal: Principal,

@@ -49,6 +49,7 @@ def _of_run(run: Run) -> Record:
         "version": run.version,
         "digest": run.digest,
         "input": run.input,
+        "verdict": run.verdict,
         "started_at": maybe_time(run.started_at),
         "finished_at": maybe_time(run.finished_at),
     }
@@ -56,7 +57,6 @@ def _of_run(run: Run) -> Record:
         details["damaged"] = True
     if run.judgement:
         details |= {
-            "verdict": run.judgement.verdict,
             "rules": run.judgement.rules,
             "rules_version": run.judgement.version,
         }

@@ -14,6 +14,7 @@ from skillyard_core.gate.model import OWN_NEED, Deciders, Hold, Judgement, Need,
 from skillyard_core.identity.model import Caller, Credential, Person, Principal
 from skillyard_core.ids import new_id
 from skillyard_core.skills.model import Kind, RiskLevel, Skill
+from skillyard_core.gate.model import Verdict
 
 Choice = Literal["approve", "deny"]
 REASON_LENGTH = 2_000
@@ -239,6 +240,11 @@ class Run:
     def has_output(self) -> bool:
         """Whether it holds anything that the skill wrote, be it a result, an error or a question."""
         return self.status in (Status.SUCCEEDED, Status.FAILED, Status.INPUT_REQUIRED) and self.started_at is not None
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether it ran at once, or a person was asked. One for whom nobody could be found ended without starting."""
+        return "ask" if self.approval or self.started_at is None else "allow"
 
     @property
     def request_state(self) -> str | None:

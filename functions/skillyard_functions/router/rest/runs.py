@@ -38,6 +38,7 @@ class NewDecision(Body):
 
 class Reviewed(RunView):
     change: taught_views.CardView | None
+    editable_schema: dict[str, Any]
 
 
 class Waiting(Query):
@@ -107,7 +108,8 @@ def get_approval(request: Request, id: str) -> Reviewed:
     """A run that waits, or waited, for a decision. For taught skills, `change` has the whole text and its diff."""
     run = request.platform.approvals.get(request.principal, id)
     change = request.platform.taught.reviews.card(request.principal, run)
-    return {**_view(request, run), "change": taught_views.card(change) if change else None}
+    schema = request.platform.approvals.editable_schema(run)
+    return {**_view(request, run), "change": taught_views.card(change) if change else None, "editable_schema": schema}
 
 
 @routes.add("POST", "/v1/approvals/{id}/decision")

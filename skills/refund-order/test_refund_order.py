@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+
+from skillyard.testing import judge, run_skill
+
+PROJECT = Path(__file__).parents[2]
+
+
+def refund(amount, **facts):
+    return judge(PROJECT, "refund-order", {"order_id": "8841", "amount": amount}, **facts)
+
+
+@pytest.mark.parametrize(("amount", "people"), [(50, 0), (50.01, 1), (5000, 1), (5000.01, 2), (-5, 1)])
+def test_a_larger_refund_needs_more_people_from_finance(amount, people):
+    needs = refund(amount)["needs"]
+    assert max((need["quorum"] for need in needs), default=0) == people
+    assert all(need["approvers"] == ["finance"] for need in needs)
+
+
+def test_an_agent_refunds_at_most_1000_a_day_unasked():
+    assert refund(50, used={"daily-refunds": 950})["verdict"] == "allow"
+    assert refund(50, used={"daily-refunds": 951})["rules"] == ["daily-refunds"]
+
+
+def test_it_refunds_no_more_than_was_paid():
+    assert run_skill(__file__, {"order_id": "8841", "amount": 640}).data["customer"] == "Ada Okafor"
+    assert "at most $640.00" in run_skill(__file__, {"order_id": "8841", "amount": 640.01}).error
+    assert "no order 1" in run_skill(__file__, {"order_id": "1", "amount": 5}).error
