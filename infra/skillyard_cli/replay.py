@@ -12,7 +12,7 @@ from skillyard_core.gate.model import Judgement
 from skillyard_core.gate.rules import addresses_of, rule_book
 from skillyard_core.identity.model import Person
 from skillyard_core.project.simulation import Simulation, sound_release
-from skillyard_core.shapes import shaped
+from skillyard_core.shapes import build
 
 _REFUSED = ("call.denied", "call.limited")
 _GAVE_A_RESULT = ("run.succeeded", "run.failed")
@@ -37,7 +37,7 @@ class Report(TypedDict):
 def replayed(client: Client, root: Path, since: datetime) -> Report:
     """Judges each call at its own time, oldest first, with the people and the scores of today."""
     release, scores = sound_release(root, client.me()["stage"]), client.autonomy.get()
-    people = {each["id"]: shaped(Person, each) for each in client.people.list()}
+    people = {each["id"]: build(Person, each) for each in client.people.list()}
     overridden = {name: own["score"] for name, own in scores["agents"].items() if own["overridden"]}
     simulation = Simulation(release, addresses_of(people.values()), agent_scores=overridden)
     report: Report = {"judged": 0, "skipped": 0, "items": []}

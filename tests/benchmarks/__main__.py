@@ -15,6 +15,8 @@ from tests.benchmarks.workshop import Workshop
 SECTIONS = {
     "cold": ("calls", "Cold starts"),
     "warm": ("calls", "Warm calls"),
+    "judging": ("rules", "Judging a call"),
+    "agentdojo": ("rules", "AgentDojo's ground-truth calls"),
     "catalog": ("catalog", "A catalog of 10,000 skills"),
     "meaning": ("meaning", "Search by meaning"),
     "quotas": ("quotas", "400 code skills"),

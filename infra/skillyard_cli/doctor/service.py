@@ -83,11 +83,10 @@ def approvers(client: Client) -> Verdicts:
             "Nobody has the role approver, so risky calls fail. Run `skillyard people add ID --role approver`.",
         )
 
-def quorums(client: Client, me: Me) -> Verdicts:
-    """Finds the rules and limits that ask for more people than the directory has."""
+def quorums(client: Client) -> Verdicts:
+    """Finds the rules and limits that ask for more people than the directory has. It cannot see a sign-in's groups."""
     asking = [rule for rule in (*client.rules(), *client.limits()) if rule["then"] == "ask"]
     people = [person for person in client.people.list() if not person["disabled"]] if asking else []
-    groups = " Those who get the role from a sign-in's groups are not counted." if me["sign_in"] == "oidc" else ""
     short = 0
     for rule in asking:
         named = set(rule["approvers"] or ("approver", "ceo"))
@@ -95,7 +94,7 @@ def quorums(client: Client, me: Me) -> Verdicts:
         if able < rule["quorum"]:
             short += 1
             lack = f"{rule['name']} needs {rule['quorum']} of {some(sorted(named))}, and the directory has {able}"
-            yield "warning", f"The quorum cannot be met: {lack}. Run `skillyard people add ID --role ROLE`.{groups}"
+            yield "warning", f"The quorum cannot be met: {lack}. Run `skillyard people add ID --role ROLE`."
     if asking and not short:
         yield "ok", "The directory has enough people for every rule that asks."
 

@@ -1,0 +1,8 @@
+rules:
+  - name: mail-after-web
+    skills: [send-email]
+    agents: [careful]
+    after: {skills: [web-fetch], within: 1h}
+    when: "!known(input.to)"
+    then: ask
+    approvers: [self]
