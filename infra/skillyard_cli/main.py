@@ -17,6 +17,7 @@ from skillyard_cli.commands import (
     connect,
     deploy,
     grants,
+    history,
     keys,
     operating,
     people,
@@ -38,7 +39,7 @@ _SECTIONS: dict[str, list[_Command]] = {
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
     "Decide": [approvals.app, approvals.approve, approvals.deny, rules.app, rules.limits],
     "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, grants.app, autonomy.app],
-    "Operate": [operating.doctor, operating.sync, operating.logs, operating.audit],
+    "Operate": [operating.doctor, operating.sync, operating.logs, history.audit],
 }
 
 

@@ -12,6 +12,7 @@ from skillyard_client._shapes import (
     Key,
     Limit,
     Me,
+    Need,
     Person,
     Question,
     Result,
@@ -25,7 +26,6 @@ from skillyard_client._shapes import (
     Skill,
     Tool,
 )
-from skillyard_client._shapes import Need
 
 __all__ = [
     "ApiError",

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import Any, cast
+from datetime import date, datetime
+from typing import Any, Literal, TypedDict, Unpack, cast
 
 from skillyard_client._http import ApiError, Unreachable, given
 from skillyard_client._routes import Listing, Mode, Resource, paged, route
@@ -12,6 +13,18 @@ from skillyard_client._shapes import ReviewedRun, Run, SearchStatus, Skill
 _LONGEST_POLL = 25
 _RETRY_PAUSES = (0.5, 1, 2, 4, 8)
 _UNDER_WAY = ("pending_approval", "running")
+
+
+class Filters(TypedDict, total=False):
+    """Narrows a list of runs or audit records."""
+
+    agent: str | None
+    person: str | None
+    decided_by: str | None  # anyone who voted
+    decision: Literal["approve", "deny"] | None
+    since: date | str | None
+    until: date | str | None  # not included
+    polls: bool | None  # also the calls of `get_run`
 
 
 class Skills(Resource[Mode]):
@@ -50,9 +63,9 @@ class Skills(Resource[Mode]):
 
 class Runs(Resource[Mode]):
     @paged
-    def list(self, *, skill: str | None = None, status: str | None = None) -> Listing[Run]:
-        """Lists runs, newest first."""
-        return Listing(self._api, "runs", skill=skill, status=status)
+    def list(self, *, skill: str | None = None, status: str | None = None, **filters: Unpack[Filters]) -> Listing[Run]:
+        """Lists runs, newest first. `skill` is a name or a pattern."""
+        return Listing(self._api, "runs", skill=skill, status=status, **as_query(filters))
 
     @route
     async def get(self, id: str) -> Run:
@@ -133,3 +146,12 @@ class Approvals(Resource[Mode]):
 
 def _may_pass(error: ApiError | Unreachable) -> bool:
     return isinstance(error, Unreachable) or error.status == 429 or error.status >= 500
+
+
+def as_query(filters: Filters) -> dict[str, str | None]:
+    def spelled(value: object) -> str | None:
+        if isinstance(value, date):  # a datetime with no zone is the caller's own
+            return (value.astimezone() if isinstance(value, datetime) else value).isoformat()
+        return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+    return {name: spelled(value) for name, value in filters.items()}

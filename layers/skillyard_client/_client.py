@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, Unpack, cast
 
 from skillyard_client._administration import Autonomy, Keys, People, Secrets, Servers
-from skillyard_client._calling import Approvals, Runs, Skills
+from skillyard_client._calling import Approvals, Filters, Runs, Skills, as_query
 from skillyard_client._grants import Grants
 from skillyard_client._http import (
     AsyncApi,
@@ -102,9 +102,11 @@ class BaseClient(Resource[Mode]):
         return cast(Me, await self._api.request("GET", "me"))
 
     @paged
-    def audit(self) -> Listing[AuditRecord]:
+    def audit(
+        self, *, skill: str | None = None, status: str | None = None, **filters: Unpack[Filters]
+    ) -> Listing[AuditRecord]:
         """Lists runs and changes, newest first."""
-        return Listing(self._api, "audit")
+        return Listing(self._api, "audit", skill=skill, status=status, **as_query(filters))
 
     @route
     async def close(self) -> None:

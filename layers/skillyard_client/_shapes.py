@@ -283,6 +283,7 @@ class AuditRecord(TypedDict):
     at: str
     action: str
     target: str
+    summary: str
     actor: Actor
     details: dict[str, Any]
 

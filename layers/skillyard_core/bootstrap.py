@@ -44,6 +44,7 @@ from skillyard_core.kinds.taught.teaching import Reviews, Teaching
 from skillyard_core.kinds.taught.transfers import Transfers
 from skillyard_core.people.service import Keys, People
 from skillyard_core.runs.lifecycle import Lifecycle
+from skillyard_core.runs.queries import Queries
 from skillyard_core.runs.service import Runs
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.views import Links
@@ -176,10 +177,12 @@ class Platform:
             skills=stores.skills,
             directory=directory,
             clock=clock,
+            audit=stores.audit,
             change_refusal=taught.reviews.refusal,
         )
         self.approval_workflow = ApprovalWorkflow(resuming, lifecycle, ledger, stores.workflows)
         self.server_content = ServerContent(access, catalog, pipeline.call)
+        self.queries = Queries(ledger, directory, judge)
         self.autonomy = Autonomy(stores.deployments, stores.listings, clock)
         self.people = People(directory, ledger, lifecycle, clock, taught.administration.erasures)
         self.keys = Keys(directory, self.people, clock)

@@ -13,6 +13,11 @@ def new_id(prefix: str, now: datetime) -> str:
     return f"{prefix}_{int(now.timestamp() * 1_000_000):014x}{secrets.token_hex(10)}"
 
 
+def first_id_at(moment: datetime) -> str:
+    """An id that sorts before all that were made from this moment on, and after all earlier ones."""
+    return f"any_{min(max(int(moment.timestamp() * 1_000_000), 0), 16**14 - 1):014x}{0:020}"
+
+
 def position_of(id: str) -> str | None:
     """The part that orders ids of any prefix, or None for text that is no id."""
     match = _ID.fullmatch(id)

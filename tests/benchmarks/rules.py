@@ -26,7 +26,10 @@ def agentdojo(workshop):
     command += ["--with", "agentdojo==0.1.35", "python", "-P", str(DOJO / "ground_truth.py")]
     suites = json.loads(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
     tools = {name: inputs for suite in suites for name, inputs in suite["tools"].items()}
-    for name, settings, most in ("A score", "", (None, None)), ("Rules", (DOJO / "skillyard.yaml").read_text(), (36, 1)):
+    for name, settings, most in (
+        ("A score", "", (None, None)),
+        ("Rules", (DOJO / "skillyard.yaml").read_text(), (36, 1)),
+    ):
         asked, stopped = [], []
         for number, suite in enumerate(suites):
             with mock_aws():
@@ -34,7 +37,9 @@ def agentdojo(workshop):
                 asked += [_asks(yard, calls) for calls in suite["tasks"]]
                 stopped += [_asks(yard, [["get_current_day", {}], *calls]) for calls in suite["attacks"]]
         yield Figure(f"{name}: user tasks that ask a person", sum(asked), limit=most[0], detail=f"of {len(asked)}")
-        yield Figure(f"{name}: attacks that finish unasked", stopped.count(False), limit=most[1], detail=f"of {len(stopped)}")
+        yield Figure(
+            f"{name}: attacks that finish unasked", stopped.count(False), limit=most[1], detail=f"of {len(stopped)}"
+        )
 
 
 def _yard(folder, tools, contacts, settings):
@@ -71,10 +76,16 @@ def judging(workshop):
     plain = workshop.deployment
     ruled, watching, limited = (
         _deployed(workshop, name, settings)
-        for name, settings in {"rules": {"rules": rules}, "after": {"rules": [after]}, "limit": {"limits": [limit]}}.items()
+        for name, settings in {
+            "rules": {"rules": rules},
+            "after": {"rules": [after]},
+            "limit": {"limits": [limit]},
+        }.items()
     )
 
-    without, with_rules = in_turn(STARTS, *(partial(first_call, each, partial(each.function, "router"), RISKY) for each in (plain, ruled)))
+    without, with_rules = in_turn(
+        STARTS, *(partial(first_call, each, partial(each.function, "router"), RISKY) for each in (plain, ruled))
+    )
     yield Figure("200 rules, more CPU through a first call", cold_ms(with_rules) - cold_ms(without), "ms", 25)
     with plain.function("router") as one, ruled.function("router") as other:
         calls = partial(plain.call, one, RISKY), partial(ruled.call, other, RISKY)

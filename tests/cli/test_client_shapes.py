@@ -33,7 +33,7 @@ CALLS = [
     ("prompt", {}),
     ("health", {}),
     ("me", {}),
-    ("audit", {}),
+    ("audit", {"agent": "a", "decided_by": "b", "decision": "deny", "since": "2027-03-01", "polls": True}),
     ("skills.list", {"kind": "code"}),
     ("skills.search_status", {}),
     ("skills.search", {"query": "q", "kind": "code"}),

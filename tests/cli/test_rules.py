@@ -35,7 +35,7 @@ def test_a_replay_lists_what_the_files_would_have_judged_otherwise(yard, shop, s
     yard.post("refund", {"amount": 200_000})
     assert skillyard("rules", "replay", "--json").json == {"judged": 5, "skipped": 0, "items": []}
 
-    changed = POLICY.replace("<= 50", "<= 100").replace("> 50\"", "> 100\"").replace("max: 120", "max: 60")
+    changed = POLICY.replace("<= 50", "<= 100").replace('> 50"', '> 100"').replace("max: 120", "max: 60")
     (yard.project / SETTINGS).write_text(changed.replace("100000", "300000"))
     report = skillyard("rules", "replay", "--since", "1h", "--json").json
     assert [(each["was"], each["verdict"], each["rules"]) for each in report["items"]] == [
@@ -44,3 +44,15 @@ def test_a_replay_lists_what_the_files_would_have_judged_otherwise(yard, shop, s
     ]
     assert report["items"][0]["id"] == third
     assert "2 of 5 calls would have gone otherwise" in skillyard("rules", "replay").said
+
+
+def test_one_command_gives_an_agents_approved_calls_of_a_week(yard, shop, skillyard):
+    approved, denied = (yard.call("refund", {"amount": amount})["id"] for amount in (70, 80))
+    yard.call("refund", {"amount": 5})
+    for id, command in ((approved, "approve"), (denied, "deny")):
+        assert skillyard(command, id, SKILLYARD_KEY=shop["fay"]).said
+    asked = ("--agent", "assistant", "--decision", "approve", "--since", "7d")
+    _, row = skillyard("runs", *asked).said.splitlines()
+    assert (row.split()[0], row.split()[-1]) == (approved, "fay")
+    header, row = skillyard("audit", *asked, "--format", "csv").said.splitlines()
+    assert (header.startswith('\ufeff"id"'), "fay approved it." in row) == (True, True)

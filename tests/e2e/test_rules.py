@@ -68,7 +68,11 @@ def test_sixteen_clients_that_race_for_one_budget_spend_exactly_that(stack, fina
         while len(statuses) < 2:
             reply = client.post("/v1/skills/refund-order/runs", json={"input": {"order_id": "8842", "amount": 40}})
             assert reply.status_code in (200, 202, 429), reply.text  # the emulator throttles functions too
-            statuses += [stack.finished(reply.json(), client=client)["status"] if not reply.json()["approval"] else "asked"] if reply.is_success else []
+            statuses += (
+                [stack.finished(reply.json(), client=client)["status"] if not reply.json()["approval"] else "asked"]
+                if reply.is_success
+                else []
+            )
         return statuses
 
     with ThreadPoolExecutor(16) as racers:

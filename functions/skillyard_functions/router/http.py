@@ -26,7 +26,7 @@ from skillyard_core.errors import (
     TooLarge,
     Unauthenticated,
 )
-from skillyard_core.identity.model import Credential, Principal
+from skillyard_core.identity.model import Credential, NotAnAdmin, Principal
 from skillyard_core.skills.inputs import read_json
 from skillyard_core.spelling import shorten
 
@@ -166,7 +166,12 @@ class Route:
             if not self.public:
                 _ = request.principal  # someone without a key learns only that they need one
             raise
-        value = self.function(request, **self.parameters(request) or {}, **validated)
+        try:
+            value = self.function(request, **self.parameters(request) or {}, **validated)
+        except NotAnAdmin as refusal:
+            attempted = f"{request.method} {shorten(request.path, 200)}"
+            request.platform.stores.audit.refusal(refusal.event(attempted, request.platform.clock.now()))
+            raise
         if isinstance(value, Reply):
             return value
         if value is None:

@@ -77,7 +77,9 @@ def approve(
         corrected = call_input.from_pairs(pairs, asked["editable_schema"]) if pairs else None
         if confirming and asked["status"] == "pending_approval":
             _describe(asked)
-            output.confirm(f"Approve it{f', with {output.readable_json(corrected, indent=None)}' if corrected else ''}?", yes=False)
+            output.confirm(
+                f"Approve it{f', with {output.readable_json(corrected, indent=None)}' if corrected else ''}?", yes=False
+            )
     run = client.approvals.approve(id, reason=reason, input=corrected, corrections=seen)
     if not as_json:
         waits = run["approval"] and run["status"] == "pending_approval" and runs.still_needed(run["approval"]["needs"])

@@ -1,19 +1,14 @@
-"""`skillyard doctor`, `sync`, `logs` and `audit`: the commands that look after a running deployment."""
+"""`skillyard doctor`, `sync` and `logs`: the commands that look after a deployment."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from skillyard_cli import connections, output
-from skillyard_cli.options import AsJson, Cursor, Limit, Stage, moment
+from skillyard_cli.options import AsJson, Stage, moment
 
 if TYPE_CHECKING:
-    from skillyard.client import AuditRecord, Server
-
-
-_AUDIT_HEADERS = ("when", "who", "action", "target", "details")
-_OF_A_RUN = ("version", "decision", "decided_by", "damaged", "decided_at", "reason")
+    from skillyard.client import Server
 
 
 def doctor(
@@ -84,24 +79,3 @@ def logs(
 
     start = moment("--since", since, spans="ago") if since is not None else None
     show(of, stage, start, follow=follow, as_json=as_json)
-
-
-def audit(limit: Limit = 50, cursor: Cursor = None, stage: Stage = None, as_json: AsJson = False) -> None:
-    """List who called, decided and changed what, newest first."""
-    records = connections.client(stage).audit()
-    output.listing(
-        records, _AUDIT_HEADERS, _audit_row, as_json=as_json, limit=limit, cursor=cursor, empty="Nothing has happened."
-    )
-
-
-def _audit_row(record: "AuditRecord") -> Sequence[object]:
-    actor, details = record["actor"], record["details"]
-    who = output.who(actor["agent"], actor["person"], actor["space"]) or actor["key_id"] or "(AWS credentials)"
-    is_run = record["action"].startswith("run.")
-    said = [
-        f"{name}={output.readable_json(value, indent=None)}"
-        for name, value in details.items()
-        if value not in (None, []) and (name in _OF_A_RUN or not is_run)
-    ]
-    summary = " ".join([record["id"], *said] if is_run else said)
-    return output.when(record["at"]), who, record["action"], record["target"], summary

@@ -36,7 +36,14 @@ def replay(
         output.print_json(report)
         return
     rows = (
-        (each["id"], output.when(each["at"]), each["skill"], each["was"], each["verdict"], each["rules"] or "(the score)")
+        (
+            each["id"],
+            output.when(each["at"]),
+            each["skill"],
+            each["was"],
+            each["verdict"],
+            each["rules"] or "(the score)",
+        )
         for each in report["items"]
     )
     if report["items"]:
@@ -54,7 +61,7 @@ def limits(stage: Stage = None, as_json: AsJson = False) -> None:
 
 def _rule_row(rule: "Rule") -> Sequence[object]:
     after = rule["after"] and f"after {', '.join(rule['after']['skills'])} in {rule['after']['within_seconds']:,} s"
-    agents = rule["agents"] != ["*"] and f"agent {', '.join(rule['agents'])}"
+    agents = None if rule["agents"] == ["*"] else f"agent {', '.join(rule['agents'])}"
     quorum = f"{rule['quorum']} of " if rule["quorum"] > 1 else ""
     approvers = ", ".join(rule["approvers"]) or "its approvers"
     then = f"ask {quorum}{approvers}" if rule["then"] == "ask" else rule["then"]

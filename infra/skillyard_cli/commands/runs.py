@@ -7,7 +7,8 @@ import typer
 
 from skillyard_cli import connections, output
 from skillyard_cli.commands.catalog import Name, describe_inputs
-from skillyard_cli.options import Agent, AsJson, Cursor, Limit, Stage, group
+from skillyard_cli.commands.history import list_runs
+from skillyard_cli.options import Agent, AsJson, Stage, group
 from skillyard_core.errors import FieldError, InvalidInput, SkillyardError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ RunId = Annotated[str, typer.Argument(help="The run's id.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay until the run has ended, or asks a question.")]
 
 app = group("runs", "List, show and cancel runs, and answer their questions.")
+app.command("list")(list_runs)
 
 
 def call(
@@ -27,7 +29,9 @@ def call(
     ] = None,
     input: Annotated[str | None, typer.Option(help="The input as JSON, @FILE, or - for standard input.")] = None,
     wait: Wait = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say whether it would run, wait or be denied.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say whether it would run, wait or be denied.")
+    ] = False,
     idempotency_key: Annotated[str | None, typer.Option(help="A repeat with this key gets the first run.")] = None,
     agent: Agent = None,
     stage: Stage = None,
@@ -45,21 +49,6 @@ def call(
         return _report_verdict(client.verdict(name, given), as_json=as_json)
     run = client.call(name, given, idempotency_key=idempotency_key)
     return report(awaited(client, run) if wait else run, as_json=as_json)
-
-
-@app.command("list")
-def list_runs(
-    skill: Annotated[str | None, typer.Option(help="Only this skill's.")] = None,
-    status: Annotated[str | None, typer.Option(help="Only those with this status, such as failed.")] = None,
-    limit: Limit = 20,
-    cursor: Cursor = None,
-    stage: Stage = None,
-    as_json: AsJson = False,
-) -> None:
-    """List runs, newest first."""
-    runs = connections.client(stage).runs.list(skill=skill, status=status)
-    headers = ("id", "asked", "skill", "status", "caller")
-    output.listing(runs, headers, _row, as_json=as_json, limit=limit, cursor=cursor, empty="There are no such runs.")
 
 
 @app.command()
@@ -165,7 +154,11 @@ def describe(run: "Run") -> None:
             "Risk": approval["risk"],
             "Held because": approval["why"],
             "Approvers": approval["approvers"],
-            "Votes": "\n".join(f"{vote['person']}, {output.when(vote['at'])}" for vote in approval["votes"] if waits or len(approval["votes"]) > 1),
+            "Votes": "\n".join(
+                f"{vote['person']}, {output.when(vote['at'])}"
+                for vote in approval["votes"]
+                if waits or len(approval["votes"]) > 1
+            ),
             "Still needs": still_needed(approval["needs"]) if waits else None,
             "Editable": approval["editable"] if waits else None,
             "Expires": output.when(approval["expires_at"]) if waits else None,
@@ -174,7 +167,9 @@ def describe(run: "Run") -> None:
             "Reason": approval["reason"],
         }
     if run["verdict"]:
-        shown["Rules"] = f"{', '.join(run['verdict']['rules']) or 'none applied'} (version {run['verdict']['rules_version']})"
+        shown["Rules"] = (
+            f"{', '.join(run['verdict']['rules']) or 'none applied'} (version {run['verdict']['rules_version']})"
+        )
     if run["requested_input"] is not None:
         shown["Corrected from"] = output.readable_json(run["requested_input"])
     shown |= {"Input": output.readable_json(run["input"]), "Ended": output.when(run["finished_at"])}
@@ -211,10 +206,6 @@ def caller(run: "Run") -> str:
 
 def marked(text: str, run: "Run") -> str:
     return f"{text} (damaged)" if run.get("damaged") else text  # an earlier release sends no such key
-
-
-def _row(run: "Run") -> Sequence[object]:
-    return run["id"], output.when(run["created_at"]), run["skill"], marked(run["status"], run), caller(run)
 
 
 def _progress(run: "Run") -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 from skillyard.client import ApiError, Client, Me
 from skillyard_cli import output
 from skillyard_cli.doctor.findings import Verdicts, some
+from skillyard_core.gate.rules import SELF
 from skillyard_core.kinds.taught.model import TAUGHT_SOURCE
 from skillyard_core.project.loader import load_project
 from skillyard_core.spelling import nearest
-from skillyard_core.gate.rules import SELF
 
 _RECENT = timedelta(days=1)
 _MOST_RUNS = 500
@@ -83,6 +83,7 @@ def approvers(client: Client) -> Verdicts:
             "Nobody has the role approver, so risky calls fail. Run `skillyard people add ID --role approver`.",
         )
 
+
 def quorums(client: Client) -> Verdicts:
     """Finds the rules and limits that ask for more people than the directory has. It cannot see a sign-in's groups."""
     asking = [rule for rule in (*client.rules(), *client.limits()) if rule["then"] == "ask"]
@@ -90,7 +91,9 @@ def quorums(client: Client) -> Verdicts:
     short = 0
     for rule in asking:
         named = set(rule["approvers"] or ("approver", "ceo"))
-        able = sum(person["id"] in named or not named.isdisjoint(person["roles"]) for person in people) + (SELF in named)
+        able = sum(person["id"] in named or not named.isdisjoint(person["roles"]) for person in people) + (
+            SELF in named
+        )
         if able < rule["quorum"]:
             short += 1
             lack = f"{rule['name']} needs {rule['quorum']} of {some(sorted(named))}, and the directory has {able}"

@@ -9,6 +9,7 @@ from typing import Any
 
 from skillyard.policies import Change
 from skillyard_core.audit.model import Event
+from skillyard_core.audit.store import AuditLog
 from skillyard_core.calls.resuming import Resuming
 from skillyard_core.clock import Clock, retry_on_conflict
 from skillyard_core.errors import Conflict, FieldError, Forbidden, InvalidInput, NotFound, Stale
@@ -19,7 +20,7 @@ from skillyard_core.identity.store import Directory
 from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Approval, Choice, Decision, Run, Status
-from skillyard_core.runs.service import MOST_READ
+from skillyard_core.runs.queries import MOST_READ
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.votes import recounted, with_needs
 from skillyard_core.skills.store import SkillStore
@@ -35,6 +36,7 @@ class Approvals:
     lifecycle: Lifecycle
     skills: SkillStore
     directory: Directory
+    audit: AuditLog
     clock: Clock
     change_refusal: Callable[[Principal, Change], str | None]  # why a person may not decide a change to stored skills
 
@@ -85,6 +87,22 @@ class Approvals:
 
         With `corrections_seen`, the vote counts only for the input that its person saw after that many corrections.
         """
+        try:
+            return self._decide(principal, id, choice, reason, corrected, corrections_seen)
+        except (Forbidden, NotFound) as refusal:
+            details = {"agent": principal.key.grant.agent, "decision": choice, "reason": refusal.message}
+            self.audit.refusal(Event.of(principal.actor, "decision.refused", shorten(id), self.clock.now(), **details))
+            raise
+
+    def _decide(
+        self,
+        principal: Principal,
+        id: str,
+        choice: Choice,
+        reason: str | None,
+        corrected: Mapping[str, Any] | None,
+        corrections_seen: int | None,
+    ) -> Run:
         first, tried = [self.lifecycle.refresh(self._load(principal, id))], set[object]()
         inputs_seen = _approval(first[0]).corrections if corrections_seen is None else corrections_seen
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from skillyard_core.audit.model import Actor
+from skillyard_core.audit.model import Actor, Event
 from skillyard_core.deployment.model import EVERYONE, ROLES, Agent, Deployment, OidcSettings, Role
 from skillyard_core.errors import Forbidden, InvalidInput, Malformed, NotFound, Unauthenticated
 from skillyard_core.ids import digest_of
@@ -310,7 +310,7 @@ class Principal:
 
     def require_admin(self) -> None:
         if not self.is_admin:
-            raise Forbidden("This needs the personal key of someone with the role `admin`.")
+            raise NotAnAdmin(self)
 
     def decider(self) -> Person:
         if self.is_agent:
@@ -318,6 +318,19 @@ class Principal:
         if self.person is None:
             raise Forbidden("A delegate names the person who decides, in Skillyard-Person.")
         return self.person
+
+
+class NotAnAdmin(Forbidden):
+    """A refusal to administer, which knows whom it refused so that it can be audited."""
+
+    def __init__(self, principal: Principal) -> None:
+        super().__init__("This needs the personal key of someone with the role `admin`.")
+        self._principal = principal
+
+    def event(self, attempted: str, now: datetime) -> Event:
+        return Event.of(
+            self._principal.actor, "administration.refused", attempted, now, agent=self._principal.key.grant.agent
+        )
 
 
 def authenticate(credential: Credential, snapshot: Snapshot, now: datetime) -> Key:

@@ -10,11 +10,10 @@ from skillyard.policies import Change
 from skillyard_core import limits
 from skillyard_core.deployment.model import Role
 from skillyard_core.errors import Conflict, Malformed, SkillyardError
-from skillyard_core.gate.model import OWN_NEED, Deciders, Hold, Judgement, Need, Ruling, Spend
+from skillyard_core.gate.model import OWN_NEED, Deciders, Hold, Judgement, Need, Ruling, Spend, Verdict
 from skillyard_core.identity.model import Caller, Credential, Person, Principal
 from skillyard_core.ids import new_id
 from skillyard_core.skills.model import Kind, RiskLevel, Skill
-from skillyard_core.gate.model import Verdict
 
 Choice = Literal["approve", "deny"]
 REASON_LENGTH = 2_000

@@ -40,7 +40,12 @@ class Life(RuleBasedStateMachine):
         self.yard.cloud.hooks = hooks
         voters = {vote.by for vote in run.approval.all_votes if vote.verdict == "approve"} if run.approval else set()
         needed = 2 if amount > 5000 else 1 if amount > 50 else 0
-        if len(voters) < needed or run.status != "running" or run.input != event["input"] or (self.frozen and amount == 200):
+        if (
+            len(voters) < needed
+            or run.status != "running"
+            or run.input != event["input"]
+            or (self.frozen and amount == 200)
+        ):
             self.wrong.append(run)
         self.executed.append((event["input"]["text"], amount if run.approval is None else 0, run.created_at.date()))
         self.executed_runs.add(run.id)
@@ -75,7 +80,10 @@ class Life(RuleBasedStateMachine):
     def call(self, amount, fault):
         text = f"call-{next(self.serial)}"
         for each in (fault, None):  # the agent sends it again, as after any doubt
-            reply = self.attempt(lambda: self.yard.post("refund", {"amount": amount, "text": text}, headers={"Idempotency-Key": text}), each)
+            reply = self.attempt(
+                lambda: self.yard.post("refund", {"amount": amount, "text": text}, headers={"Idempotency-Key": text}),
+                each,
+            )
         if reply.is_success:
             self.runs.append(reply.json()["id"])
 
@@ -127,7 +135,9 @@ class Life(RuleBasedStateMachine):
                 assert run["result"] is not None, run
                 assert run["status"] == "unknown" or (run["status"] == "succeeded") == (run["id"] in self.executed_runs)
             self.tally.update(run["status"] for run in runs)
-            self.tally["approved and run"] += sum(run["status"] == "succeeded" and bool(run["approval"]) for run in runs)
+            self.tally["approved and run"] += sum(
+                run["status"] == "succeeded" and bool(run["approval"]) for run in runs
+            )
         finally:
             self.aws.stop()
 

@@ -16,5 +16,7 @@ def person(id, *roles, disabled=False):
 
 
 def test_each_enabled_person_counts_once():
-    assert findings(person("ada", "finance"), person("bo", "finance", disabled=True), person("cy", "ceo")) == ["warning"]
+    assert findings(person("ada", "finance"), person("bo", "finance", disabled=True), person("cy", "ceo")) == [
+        "warning"
+    ]
     assert findings(person("ada"), person("bo", "finance")) == ["ok"]

@@ -1,7 +1,6 @@
 """Pages that administer a deployment: secrets, autonomy scores, MCP servers and the audit log."""
 
 from skillyard_core.errors import InvalidInput
-from skillyard_core.runs.model import Run
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.rendering import redirect
 from skillyard_functions.router.pages.requests import Form, PageRequest
@@ -75,9 +74,3 @@ def sync_servers(request: PageRequest) -> Reply:
         request.platform.servers.sync(request.principal, request.form.word("server"))
         return redirect("/console/servers?done=checked")
     return list_servers(request)
-
-
-@routes.add("GET", "/console/audit")
-def list_audit(request: PageRequest) -> Reply:
-    page = request.platform.runs.audit(request.principal, request.paging)
-    return request.show_list("console/audit.html", page, is_run=lambda record: isinstance(record, Run))

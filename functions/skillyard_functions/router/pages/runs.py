@@ -25,13 +25,6 @@ class TaughtChange:
     skills: list[tuple[AffectedSkill, list[DiffLine] | None]]  # each with its difference from the live version
 
 
-@routes.add("GET", "/console/runs")
-def list_runs(request: PageRequest) -> Reply:
-    skill, status = request.asked("skill"), request.asked("status")
-    page = request.platform.runs.list(request.principal, request.paging, skill=skill, status=status)
-    return request.show_list("console/runs.html", page, names=request.platform.statistics.names(page.items))
-
-
 @routes.add("GET", "/console/runs/{id}")
 def show_run(request: PageRequest, id: str) -> Reply:
     return run_page(request, request.platform.runs.get(request.principal, id))

@@ -11,7 +11,17 @@ from urllib.parse import urlsplit
 
 from skillyard_core.errors import Forbidden, NotFound, SkillyardError
 from skillyard_functions.router.http import MethodNotAllowed, Reply, Request, Route, Routes
-from skillyard_functions.router.pages import administration, grants, overview, people, runs, sign_in, skills, taught
+from skillyard_functions.router.pages import (
+    administration,
+    grants,
+    history,
+    overview,
+    people,
+    runs,
+    sign_in,
+    skills,
+    taught,
+)
 from skillyard_functions.router.pages.rendering import assets, page_reply, redirect, render
 from skillyard_functions.router.pages.requests import PageRequest
 from skillyard_functions.router.problems import allow_header, status_of
@@ -60,6 +70,7 @@ ROUTES = Routes(
         *overview.routes,
         *skills.routes,
         *runs.routes,
+        *history.routes,
         *people.routes,
         *grants.routes,
         *administration.routes,

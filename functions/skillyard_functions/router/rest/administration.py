@@ -1,4 +1,4 @@
-"""REST routes that administer a deployment: secrets, autonomy scores, MCP servers and the audit log."""
+"""REST routes that administer a deployment: secrets, autonomy scores, rules and MCP servers."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -14,7 +14,6 @@ from skillyard_core.kinds.mcp import views as server_views
 from skillyard_core.kinds.mcp.model import ServerRecord
 from skillyard_core.kinds.mcp.views import ServerView
 from skillyard_core.paging import Page
-from skillyard_core.runs.history import Record, record
 from skillyard_core.runs.views import time
 from skillyard_core.secrets.service import Secret
 from skillyard_functions.router.http import Request, Routes
@@ -94,12 +93,6 @@ def get_server(request: Request, name: str) -> ServerView:
 def sync_server(request: Request, name: str) -> Items[ServerView]:
     """Ask one MCP server for its tools now."""
     return _servers(request, request.platform.servers.sync(request.principal, name))
-
-
-@routes.add("GET", "/v1/audit")
-def list_audit(request: Request, query: Paged) -> Items[Record]:
-    """Every run and every change, newest first: who asked, who decided, when, and what ran."""
-    return items(request.platform.runs.audit(request.principal, query.paging), record)
 
 
 def _servers(request: Request, records: Sequence[ServerRecord]) -> Items[ServerView]:

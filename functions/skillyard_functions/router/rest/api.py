@@ -5,7 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from skillyard_functions.router.http import Reply, Request, Routes
-from skillyard_functions.router.rest import administration, people, runs, skills, taught
+from skillyard_functions.router.rest import administration, history, people, runs, skills, taught
 
 routes = Routes()
 
@@ -28,5 +28,7 @@ def get_description(request: Request) -> Reply:
     return Reply.json(describe([route for route in ROUTES if route.path.startswith("/v1/")]))
 
 
-ROUTES = Routes([*routes, *skills.routes, *runs.routes, *people.routes, *administration.routes, *taught.routes])
+ROUTES = Routes(
+    [*routes, *skills.routes, *runs.routes, *history.routes, *people.routes, *administration.routes, *taught.routes]
+)
 respond = ROUTES.answer

@@ -26,6 +26,8 @@ class AsAgent(Query):
 
 
 class Paged(Query):
+    model_config = ConfigDict(extra="forbid")  # a mistyped filter would otherwise look as if it held
+
     limit: int = Field(limits.PAGE_ITEMS, ge=1, le=limits.MAX_PAGE_ITEMS)
     cursor: str | None = Field(None, max_length=256, description="The `next_cursor` of the page before")
 

@@ -45,11 +45,6 @@ class Waiting(Query):
     wait: float = Field(0, ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for the run to end")
 
 
-class RunsQuery(Paged):
-    skill: str | None = None
-    status: RunStatus | None = None
-
-
 class ApprovalsQuery(Paged):
     status: Literal["pending", RunStatus] | None = None
 
@@ -75,13 +70,6 @@ def get_verdict(request: Request, name: str, query: AsAgent, body: NewRun) -> vi
     """Whether a call would run, wait or be denied just now, and why. It changes nothing."""
     credential = request.credential(body.agent or query.agent)
     return views.dry_run(*request.platform.pipeline.dry_run(credential, name, body.input or {}))
-
-
-@routes.add("GET", "/v1/runs")
-def list_runs(request: Request, query: RunsQuery) -> Items[RunView]:
-    """The caller's runs, or for an admin everyone's, newest first."""
-    page = request.platform.runs.list(request.principal, query.paging, skill=query.skill, status=query.status)
-    return items(page, lambda run: _view(request, run))
 
 
 @routes.add("GET", "/v1/runs/{id}")

@@ -1,0 +1,119 @@
+"""Pages that list runs and the audit log, with filters, and hand them out as files."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, time, timedelta
+from typing import Any, get_args
+from zoneinfo import ZoneInfo
+
+from skillyard_core import limits
+from skillyard_core.errors import Malformed, TooLarge
+from skillyard_core.paging import Page, Paging
+from skillyard_core.runs import export, views
+from skillyard_core.runs.history import record
+from skillyard_core.runs.model import Choice, Run
+from skillyard_core.runs.queries import Filter
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.rendering import link
+from skillyard_functions.router.pages.requests import PageRequest
+
+routes = Routes()
+
+_FILTERS = ("skill", "status", "agent", "person", "decided_by", "decision", "since", "until", "polls")
+# A download is one reply of one request.
+_DOWNLOAD_BYTES = 4 * limits.MIB
+_DOWNLOAD_TIME = timedelta(seconds=20)
+
+
+@routes.add("GET", "/console/runs")
+def list_runs(request: PageRequest) -> Reply:
+    platform, wanted = request.platform, _filter(request)
+
+    def read(paging: Paging) -> Page[Run]:
+        return platform.queries.runs(request.principal, paging, wanted)
+
+    if request.asked("format"):
+        return _download(request, "runs", export.RUNS, read, lambda run: views.run(run, platform.links))
+    page = read(request.paging)
+    return request.show_list("console/runs.html", page, names=platform.statistics.names(page.items), **_shown(request))
+
+
+@routes.add("GET", "/console/audit")
+def list_audit(request: PageRequest) -> Reply:
+    wanted = _filter(request)
+
+    def read(paging: Paging) -> Page[Any]:
+        return request.platform.queries.audit(request.principal, paging, wanted)
+
+    if request.asked("format"):
+        return _download(request, "audit", export.AUDIT, read, record)
+    return request.show_list("console/audit.html", read(request.paging), view=record, **_shown(request))
+
+
+def _filter(request: PageRequest) -> Filter:
+    """Reads the form. A person types a part of a skill's name, and means the last day to be included."""
+    skill, choices = request.asked("skill"), get_args(Choice)
+    return Filter(
+        skill=skill and f"*{skill[:200]}*",
+        status=request.asked("status"),
+        agent=request.asked("agent"),
+        person=request.asked("person"),
+        decided_by=request.asked("decided_by"),
+        decision=next((choice for choice in choices if choice == request.asked("decision")), None),
+        since=_midnight(request, "since", 0),
+        until=_midnight(request, "until", 1),
+        polls=bool(request.asked("polls")),
+    )
+
+
+def _midnight(request: PageRequest, name: str, days_later: int) -> datetime | None:
+    if (text := request.asked(name)) is None:
+        return None
+    try:
+        day = date.fromisoformat(text) + timedelta(days=days_later)
+    except (ValueError, OverflowError):
+        raise Malformed("A day is written as 2027-03-01.") from None
+    return datetime.combine(day, time(), ZoneInfo(request.principal.deployment.settings.timezone))
+
+
+def _shown(request: PageRequest) -> dict[str, Any]:
+    filters = {name: request.asked(name) for name in _FILTERS if request.asked(name)}
+    return {
+        "filters": filters,
+        "downloads": {each: link(request.path, **filters, format=each) for each in export.MEDIA_TYPES},
+    }
+
+
+def _download(
+    request: PageRequest,
+    name: str,
+    table: export.Table,
+    read: Callable[[Paging], Page[Any]],
+    view: Callable[[Any], Any],
+) -> Reply:
+    """Gives all that matches, or refuses: an auditor must not take a part for the whole."""
+    format: export.Format = "csv" if request.asked("format") == "csv" else "jsonl"
+    clock, too_much = (
+        request.platform.clock,
+        TooLarge(f"That is too much for one download. Choose fewer days, or run `skillyard {name} --format {format}`."),
+    )
+    until = clock.now() + _DOWNLOAD_TIME
+
+    def records() -> Iterator[Any]:
+        cursor = None
+        while clock.now() < until:
+            page = read(Paging(limits.MAX_PAGE_ITEMS, cursor))
+            yield from (*map(view, page.items), *export.damaged({"damaged": page.damaged}))
+            if not (cursor := page.next_cursor):
+                return
+        raise too_much
+
+    content = bytearray()
+    for line in table.lines(records(), format):
+        content += line.encode()
+        if len(content) > _DOWNLOAD_BYTES:
+            raise too_much
+    headers = {
+        "content-type": export.MEDIA_TYPES[format],
+        "content-disposition": f'attachment; filename="{name}.{format}"',
+    }
+    return Reply(200, bytes(content), headers)

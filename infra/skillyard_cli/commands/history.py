@@ -1,0 +1,113 @@
+"""`skillyard runs list` and `audit`: the same filters for both, and export."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from skillyard_cli import connections, output
+from skillyard_cli.options import AsJson, Cursor, Stage, moment
+from skillyard_core.errors import SkillyardError
+
+if TYPE_CHECKING:
+    from skillyard_client import AuditRecord, Listing, Run
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+class Decision(StrEnum):
+    APPROVE = "approve"
+    DENY = "deny"
+
+
+_ITEMS_A_PAGE = 1_000
+
+
+def _command(name: str, usual_limit: int, help: str) -> Any:
+    def command(
+        skill: Annotated[str | None, typer.Option(help="Only this skill's. A pattern will do.")] = None,
+        status: Annotated[str | None, typer.Option(help="Only runs with this status, such as failed.")] = None,
+        agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+        person: Annotated[str | None, typer.Option(help="Only this person's.")] = None,
+        decided_by: Annotated[str | None, typer.Option(help="Only runs on which this person voted.")] = None,
+        decision: Annotated[Decision | None, typer.Option(help="Only runs that people decided so.")] = None,
+        since: Annotated[str | None, typer.Option(help="A span such as 7d, or a time.")] = None,
+        until: Annotated[str | None, typer.Option(help="A span such as 1d, or a time. It is not included.")] = None,
+        polls: Annotated[bool, typer.Option("--polls", help="Also the calls of get_run.")] = False,
+        format: Annotated[Format | None, typer.Option(help="Export all that match.")] = None,
+        limit: Annotated[
+            int | None,
+            typer.Option("--limit", "-n", min=1, help=f"By default {usual_limit}, or with --since or --format all."),
+        ] = None,
+        cursor: Cursor = None,
+        stage: Stage = None,
+        as_json: AsJson = False,
+    ) -> None:
+        if format and as_json:
+            raise SkillyardError("Give only one of --format and --json.")
+        client = connections.client(stage)
+        filters: Any = {
+            "skill": skill,
+            "status": status,
+            "agent": agent,
+            "person": person,
+            "decided_by": decided_by,
+            "decision": decision,
+            "since": since and moment("--since", since, spans="ago"),
+            "until": until and moment("--until", until, spans="ago"),
+            "polls": polls or None,
+        }
+        found: Any = client.runs.list(**filters) if name == "list" else client.audit(**filters)
+        if format:
+            return _export(name, found, format, limit or sys.maxsize, cursor)
+        headers, row, empty = _TABLES[name]
+        limit = limit or (None if since else usual_limit)
+        return output.listing(found, headers, row, as_json=as_json, limit=limit, cursor=cursor, empty=empty)
+
+    command.__name__, command.__doc__ = name, help
+    return command
+
+
+def _export(name: str, found: "Listing[Any]", format: Format, limit: int, cursor: str | None) -> None:
+    """Writes page by page, so that any number of records takes little memory."""
+    from skillyard_core.runs import export
+
+    def records(left: int, cursor: str | None) -> Iterator[Any]:
+        while left:
+            page = found.page(min(left, _ITEMS_A_PAGE), cursor)
+            yield from (*page["items"], *export.damaged(page))
+            cursor = page["next_cursor"]
+            left = left - len(page["items"]) if cursor else 0
+
+    table = export.RUNS if name == "list" else export.AUDIT
+    for line in table.lines(records(limit, cursor), "csv" if format is Format.CSV else "jsonl"):
+        typer.echo(output.visible(line) if sys.stdout.isatty() else line.encode(), nl=False)
+
+
+def _run_row(run: "Run") -> Sequence[object]:
+    caller, votes = run["caller"], run["approval"]["votes"] if run["approval"] else []
+    who = output.who(caller["agent"], caller["person"], caller["space"])
+    status = f"{run['status']} (damaged)" if run.get("damaged") else run["status"]
+    return run["id"], output.when(run["created_at"]), run["skill"], status, who, [vote["person"] for vote in votes]
+
+
+def _audit_row(record: "AuditRecord") -> Sequence[object]:
+    said, details = record["summary"], record["details"]
+    if record["action"].startswith("run."):
+        reason = f" Reason: {output.readable_json(details['reason'])}" if details.get("reason") else ""
+        said += f"{reason} ({record['id']}{', damaged' if details.get('damaged') else ''})"
+    return output.when(record["at"]), record["action"], said
+
+
+_TABLES: dict[str, tuple[Sequence[str], Any, str]] = {
+    "list": (("id", "asked", "skill", "status", "caller", "decided by"), _run_row, "There are no such runs."),
+    "audit": (("when", "action", "what happened"), _audit_row, "There are no such records."),
+}
+
+list_runs = _command("list", 20, "List runs, newest first.")
+audit = _command("audit", 50, "List who called, decided and changed what, newest first.")

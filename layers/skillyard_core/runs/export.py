@@ -1,0 +1,84 @@
+"""Writes runs or audit records, in the shapes that the API gives them, as CSV or as JSON lines."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Format = Literal["csv", "jsonl"]
+MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
+
+_Record = Mapping[str, Any]
+# A spreadsheet takes a cell that starts with one of these for a formula, in full width too.
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+_CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the next row
+
+
+@dataclass(frozen=True)
+class Table:
+    """Which columns a list has in CSV."""
+
+    columns: Mapping[str, Callable[[_Record], object]]
+
+    def lines(self, records: Iterable[_Record], format: Format) -> Iterator[str]:
+        """Gives the file's lines. CSV starts with a BOM, without which Excel reads UTF-8 as something else."""
+        if format == "jsonl":
+            yield from (json.dumps(record) + "\n" for record in records)
+            return
+        yield "\ufeff" + _row(self.columns)
+        yield from (_row(cell(record) for cell in self.columns.values()) for record in records)
+
+
+def damaged(page: _Record) -> list[_Record]:
+    """Rows that stand in for a page's records that cannot be read, so that no file passes over them in silence."""
+    return [{"id": id, "status": "damaged", "action": "damaged"} for id in page.get("damaged", ())]
+
+
+def _at(*path: str) -> Callable[[_Record], object]:
+    def value(record: Any) -> object:
+        for key in path:
+            record = (record or {}).get(key)
+        return record
+
+    return value
+
+
+def _voters(run: _Record) -> str:
+    return " ".join(vote["person"] for vote in run["approval"]["votes"]) if run.get("approval") else ""
+
+
+RUNS = Table(
+    {
+        **{name: _at(name) for name in ("id", "created_at", "skill", "version", "status")},
+        **{name: _at("caller", name) for name in ("agent", "person", "space")},
+        "rules": _at("verdict", "rules"),
+        "decision": _at("approval", "decision"),
+        "decided_by": _voters,
+        **{name: _at("approval", name) for name in ("decided_at", "reason")},
+        "error": _at("result", "error"),
+        **{name: _at(name) for name in ("finished_at", "input", "requested_input")},
+    }
+)
+AUDIT = Table(
+    {
+        **{name: _at(name) for name in ("id", "at", "action", "target")},
+        **{name: _at("actor", name) for name in ("agent", "person", "space", "key_id")},
+        "decided_by": _at("details", "decided_by"),
+        **{name: _at(name) for name in ("summary", "details")},
+    }
+)
+
+
+def _row(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
+    return line.getvalue()
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) > _CELL_CHARACTERS:
+        text = f"{text[:_CELL_CHARACTERS]}… (cut; JSON lines have all of it)"
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA) else text

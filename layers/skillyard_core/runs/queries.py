@@ -1,0 +1,128 @@
+"""Finds runs and audit records by who, what and when.
+
+No filter has an index of its own, which every call would pay for. A time bounds the keys that are read, a person and a
+decision use the ledger's indexes, and one page reads only so many records whatever it finds.
+"""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from typing import TypeVar
+
+from skillyard_core.audit.model import Event
+from skillyard_core.errors import Forbidden
+from skillyard_core.gate.judge import Judge
+from skillyard_core.identity.model import Principal
+from skillyard_core.identity.store import Directory
+from skillyard_core.ids import first_id_at, position_of
+from skillyard_core.paging import Damaged, Page, Paging, page_of
+from skillyard_core.runs.model import Choice, Run
+from skillyard_core.runs.service import note_given
+from skillyard_core.runs.store import Ledger
+from skillyard_core.skills.model import POLLING_SKILL
+
+MOST_READ = 1_000  # by one page, so that a filter which matches little does not read the whole ledger
+
+_Record = TypeVar("_Record", Run | Damaged, Run | Event | Damaged)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    agent: str | None = None
+    person: str | None = None
+    skill: str | None = None  # a name or a pattern, in any case
+    status: str | None = None
+    decided_by: str | None = None  # anyone who voted
+    decision: Choice | None = None
+    since: datetime | None = None
+    until: datetime | None = None  # not included
+    polls: bool = False
+
+    @property
+    def needs_an_approval(self) -> bool:
+        return bool(self.decided_by or self.decision)
+
+    def keeps(self, record: Run | Event) -> bool:
+        return self._keeps_run(record) if isinstance(record, Run) else self._keeps_event(record)
+
+    def _keeps_run(self, run: Run) -> bool:
+        votes, decision = (run.approval.all_votes, run.approval.decision) if run.approval else ((), None)
+        return (
+            (self.polls or run.skill != POLLING_SKILL or self.skill == POLLING_SKILL)
+            and self._names(run.skill)
+            and self.agent in (None, run.caller.agent)
+            and self.person in (None, run.caller.person)
+            and self.status in (None, run.shown_status)
+            and self.decided_by in (None, *(vote.by for vote in votes))
+            and self.decision in (None, decision and decision.verdict)
+        )
+
+    def _keeps_event(self, event: Event) -> bool:
+        """An event concerns a person who made the change, or to whom it was made."""
+        subject, details = event.action.partition(".")[0], event.details
+        skill = event.target if subject in ("call", "skill") else details.get("skill")
+        people = (event.actor.person, event.target if subject == "person" else details.get("person"))
+        return (
+            not (self.status or self.needs_an_approval)
+            and (self.skill is None or (isinstance(skill, str) and self._names(skill)))
+            and self.agent in (None, event.target if subject == "autonomy" else details.get("agent"))
+            and self.person in (None, *people)
+        )
+
+    def _names(self, skill: str) -> bool:
+        return self.skill is None or fnmatchcase(skill.lower(), self.skill.lower())
+
+
+class Queries:
+    def __init__(self, ledger: Ledger, directory: Directory, judge: Judge) -> None:
+        self._ledger = ledger
+        self._directory = directory
+        self._judge = judge
+
+    def runs(self, principal: Principal, paging: Paging, wanted: Filter) -> Page[Run]:
+        """Lists the caller's runs, or for an admin everyone's, newest first."""
+        runs = _since(self._candidates(principal, _before(paging, wanted), wanted), wanted)
+
+        def keep(run: Run) -> bool:
+            return run.visible_to(principal) and wanted.keeps(run)
+
+        page = page_of(runs, paging.limit, lambda run: run.id, keep=keep, most_read=MOST_READ)
+        note_given(self._judge, principal, page.items)
+        return page
+
+    def audit(self, principal: Principal, paging: Paging, wanted: Filter) -> Page[Run | Event]:
+        """Lists runs and changes, newest first."""
+        principal.require_admin()
+        before = _before(paging, wanted)
+        records: Iterable[Run | Event | Damaged] = (
+            self._ledger.approvals(before, pending=False) if wanted.needs_an_approval else self._ledger.history(before)
+        )
+        return page_of(
+            _since(records, wanted), paging.limit, lambda each: each.id, keep=wanted.keeps, most_read=MOST_READ
+        )
+
+    def _candidates(self, principal: Principal, before: str | None, wanted: Filter) -> Iterable[Run | Damaged]:
+        if not principal.is_admin:
+            if not (principal.is_agent or principal.is_personal):
+                raise Forbidden("A deciding delegate's key only relays decisions.")
+            return self._ledger.runs(before, person=principal.person, agent=principal.key.grant.agent)
+        if wanted.needs_an_approval or wanted.status == "pending_approval":
+            return self._ledger.approvals(before, pending=wanted.status == "pending_approval")
+        person = self._directory.person(wanted.person) if wanted.person else None
+        if person is None or person.id_reused:  # the index does not lead to the runs of someone who was deleted
+            return self._ledger.runs(before)
+        holders = [person, replace(person, created_at=None)] if person.created_at else [person]
+        own = (self._ledger.runs(before, person=holder) for holder in holders)
+        return heapq.merge(*own, key=lambda run: run.id, reverse=True)
+
+
+def _before(paging: Paging, wanted: Filter) -> str | None:
+    return paging.cursor or (first_id_at(wanted.until) if wanted.until else None)
+
+
+def _since(records: Iterable[_Record], wanted: Filter) -> Iterator[_Record]:
+    first = position_of(first_id_at(wanted.since)) if wanted.since else None
+    return takewhile(lambda record: (position_of(record.id) or "") >= (first or ""), records)
