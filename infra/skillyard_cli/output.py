@@ -157,3 +157,7 @@ def _text(value: object) -> str:
 
 def _coloured(text: str) -> str:
     return typer.style(text, fg=_COLOURS[text]) if text in _COLOURS else text
+
+
+def marked(text: str, run: Mapping[str, Any]) -> str:
+    return f"{text} (damaged)" if run.get("damaged") else text  # an earlier release sends no such key

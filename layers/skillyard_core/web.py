@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -59,7 +60,8 @@ def exchange(
         timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=_ANSWER_SECONDS)
         with urllib3.PoolManager(timeout=timeout, retries=False) as pool:
             host = pool.connection_from_url(url)
-            host.ConnectionCls = type("Connection", (host.ConnectionCls,), {"response_class": staticmethod(_in_time)})
+            timed = {"response_class": staticmethod(partial(response_within, _ANSWER_SECONDS))}
+            host.ConnectionCls = type("Connection", (host.ConnectionCls,), timed)
             response = pool.request(
                 "GET" if body is None else "POST",
                 url,
@@ -74,22 +76,22 @@ def exchange(
         raise Unavailable(f"Skillyard could not reach {system} ({type(error).__name__}).") from None
 
 
-def _in_time(connection: "socket", *arguments: Any, **options: Any) -> "HTTPResponse":
+def response_within(seconds: float, connection: "socket", *arguments: Any, **options: Any) -> "HTTPResponse":
     """Makes a response that must arrive whole by a deadline, status line and headers too."""
     from http.client import HTTPResponse
 
     response = HTTPResponse(connection, *arguments, **options)
-    response.fp = io.BufferedReader(_DeadlineReader(response.fp.detach(), connection))
+    response.fp = io.BufferedReader(_DeadlineReader(response.fp.detach(), connection, seconds))
     return response
 
 
 class _DeadlineReader(io.RawIOBase):
     """A socket's timeout starts anew with each byte that comes. This gives each read only the time that is left."""
 
-    def __init__(self, stream: Any, connection: "socket") -> None:
+    def __init__(self, stream: Any, connection: "socket", seconds: float) -> None:
         self._stream: io.RawIOBase = stream
         self._connection = connection
-        self._deadline = time.monotonic() + _ANSWER_SECONDS
+        self._deadline = time.monotonic() + seconds
 
     def readable(self) -> bool:
         return True

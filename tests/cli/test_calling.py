@@ -65,7 +65,7 @@ def test_a_held_call_is_shown_whole_before_a_person_approves_it(yard, skillyard)
     assert "approve, by ada" in skillyard("runs", "show", id, "--wait").said
     assert skillyard("approvals", "--json").json["items"] == []
     assert "succeeded" in skillyard("approvals", "--all").said
-    assert f'{id} version=1 decision="approve" decided_by="ada"' in skillyard("audit").said
+    assert f"ada approved it. It succeeded. ({id})" in skillyard("audit").said
     assert skillyard("deny", id).status == 1
 
 

@@ -41,7 +41,7 @@ def test_each_command_and_option_exists(page):
     assert {shlex.join(words): faults(words) for words in shown(page, "skillyard") if faults(words)} == {}
 
 
-@pytest.mark.parametrize("words", ["dep", "dev --prot 1", "custom delete x", "runs --since 1d", "--port 1"])
+@pytest.mark.parametrize("words", ["dep", "dev --prot 1", "custom delete x", "runs --sinse 1d", "--port 1"])
 def test_a_mistyped_one_is_noticed(words):
     assert faults(words.split())
 

@@ -39,7 +39,7 @@ def list_approvals(
             run["skill"],
             runs.caller(run),
             state,
-            runs.marked(output.readable_json(run["input"], indent=None), run),
+            output.marked(output.readable_json(run["input"], indent=None), run),
         )
 
     output.listing(found, headers, row, as_json=as_json, limit=limit, cursor=cursor, empty="Nothing waits for you.")

@@ -92,7 +92,7 @@ def _export(name: str, found: "Listing[Any]", format: Format, limit: int, cursor
 def _run_row(run: "Run") -> Sequence[object]:
     caller, votes = run["caller"], run["approval"]["votes"] if run["approval"] else []
     who = output.who(caller["agent"], caller["person"], caller["space"])
-    status = f"{run['status']} (damaged)" if run.get("damaged") else run["status"]
+    status = output.marked(run["status"], run)
     return run["id"], output.when(run["created_at"]), run["skill"], status, who, [vote["person"] for vote in votes]
 
 
@@ -100,7 +100,7 @@ def _audit_row(record: "AuditRecord") -> Sequence[object]:
     said, details = record["summary"], record["details"]
     if record["action"].startswith("run."):
         reason = f" Reason: {output.readable_json(details['reason'])}" if details.get("reason") else ""
-        said += f"{reason} ({record['id']}{', damaged' if details.get('damaged') else ''})"
+        said += f"{reason} ({record['id']})"
     return output.when(record["at"]), record["action"], said
 
 

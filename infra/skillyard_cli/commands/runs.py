@@ -143,7 +143,7 @@ def describe(run: "Run") -> None:
     shown: dict[str, object] = {
         "Run": run["id"],
         "Skill": f"{run['skill']}, version {run['version']}",
-        "Status": marked(run["status"], run),
+        "Status": output.marked(run["status"], run),
         "Caller": caller(run),
         "Asked": output.when(run["created_at"]),
     }
@@ -202,10 +202,6 @@ def _report_verdict(verdict: "DryRun", *, as_json: bool) -> None:
 def caller(run: "Run") -> str:
     asker = run["caller"]
     return output.who(asker["agent"], asker["person"], asker["space"])
-
-
-def marked(text: str, run: "Run") -> str:
-    return f"{text} (damaged)" if run.get("damaged") else text  # an earlier release sends no such key
 
 
 def _progress(run: "Run") -> str:

@@ -2,14 +2,15 @@
 
 import socket
 import ssl
-from contextlib import closing, suppress
+from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from ipaddress import IPv4Address, IPv4Network
-from threading import Timer
 from urllib.parse import urlsplit
 
 from skillyard_core import limits
 from skillyard_core.grants.clients import OAuthError
+from skillyard_core.web import response_within
 
 _PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")  # not public, though some releases of Python say so
 
@@ -39,27 +40,15 @@ def _public_address(host: str) -> str:
 
 
 def _get(secured: ssl.SSLSocket, host: str, target: str) -> bytes:
-    def hang_up() -> None:
-        with suppress(OSError):
-            socket.socket.shutdown(secured, socket.SHUT_RDWR)  # beneath TLS, which the reader is using
-
-    deadline = Timer(limits.CLIENT_DOCUMENT_SECONDS, hang_up)  # a socket's own timeout starts again with each byte
-    deadline.start()
-    try:
-        with closing(HTTPConnection("")) as connection:
-            connection.sock = secured
-            headers = {"Host": host, "Accept": "application/json", "User-Agent": "Skillyard"}
-            connection.request("GET", target, headers=headers)
-            with connection.getresponse() as response:
-                if response.status != 200:
-                    raise _refusal(f"is not at its address, where {host} answers {response.status}")
-                document = response.read(limits.CLIENT_METADATA_BYTES + 1)
-        if deadline.finished.is_set():
-            raise TimeoutError
-        return document
-    finally:
-        deadline.cancel()
-        deadline.join()  # Lambda would freeze it
+    with closing(HTTPConnection("")) as connection:
+        connection.sock = secured
+        connection.response_class = partial(response_within, limits.CLIENT_DOCUMENT_SECONDS)  # type: ignore[assignment]
+        headers = {"Host": host, "Accept": "application/json", "User-Agent": "Skillyard"}
+        connection.request("GET", target, headers=headers)
+        with connection.getresponse() as response:
+            if response.status != 200:
+                raise _refusal(f"is not at its address, where {host} answers {response.status}")
+            return response.read(limits.CLIENT_METADATA_BYTES + 1)
 
 
 def _refusal(why: str) -> OAuthError:

@@ -35,6 +35,8 @@ _DEEDS = {
     "key.issued": "issued the key {target}",
     "key.updated": "signed in with other groups than before",
     "key.revoked": "revoked the key {target}",
+    "grant.created": "signed in to {agent} from {client}",
+    "grant.ended": "ended the grant {target}",
     "secret.set": "stored the secret {target}",
     "secret.deleted": "deleted the secret {target}",
     "skill.enabled": "enabled {target}",
@@ -139,7 +141,8 @@ def _run_in_words(run: Run) -> str:
         by = [vote.by for vote in run.approval.all_votes if vote.counts_for and approved] or [decision.by]
         corrected = ", with a correction" if approved and run.requested_input is not None else ""
         sentences.append(f"{' and '.join(by)} {'approved' if approved else 'denied'} it{corrected}.")
-    return " ".join(filter(None, [*sentences, _ENDINGS.get(run.shown_status)]))
+    sentences += [_ENDINGS.get(run.shown_status, ""), "Its record is damaged." if run.damaged else ""]
+    return " ".join(filter(None, sentences))
 
 
 def _event_in_words(event: Event) -> str:

@@ -182,7 +182,9 @@ class Outcome:
         match reply:
             case {"status": "done" | "stale" | "unknown" as status, "result": {"success": bool()} as result}:
                 if isinstance(result.get("error", ""), str):
-                    return cls.of(dict(result)) if status == "done" else cls(Status(status), dict(result))
+                    if status == "done":
+                        return cls.of(dict(result))
+                    return cls(Status(status), dict(result), started=status != "stale")
             case {"status": "input_required", "result": {"requests": dict(), "token": str()} as question}:
                 return cls(Status.INPUT_REQUIRED, dict(question))
             case {"status": "stale"}:

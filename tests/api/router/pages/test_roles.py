@@ -27,13 +27,14 @@ def test_signed_out_every_page_and_form_leads_to_the_sign_in(yard):
 def test_every_other_role_together_opens_no_page_and_sends_no_form_of_an_admin(yard, someone):
     ann = someone("ann", roles=["approver", "ceo"])
     fields = {"id": "new", "admin": "on", "score": "100", "person": "ann", "key": "k", "value": "v", "revision": "1"}
-    before = ok(yard.admin.get("/v1/audit"))
+    before = ok(yard.admin.get("/v1/audit"))["items"]
     guarded = list(addresses(route for route in SIGNED_IN if not FOR_EVERYONE.fullmatch(route)))
     assert len(guarded) >= 19
     for method, path in guarded:
         page = ann.open(path) if method == "GET" else ann.post(path, **fields)
         assert (page.status, page.text.startswith("Your roles do not allow this")) == (403, True), path
-    assert ok(yard.admin.get("/v1/audit")) == before
+    added = [record for record in ok(yard.admin.get("/v1/audit"))["items"] if record not in before]
+    assert {(record["action"], record["actor"]["person"]) for record in added} == {("administration.refused", "ann")}
 
 
 def test_every_link_that_someone_is_shown_opens_for_them(yard, owner, someone):
