@@ -1,13 +1,13 @@
 """Shows a person what waits for them, and records their vote, with a correction if they make one."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from skillyard.policies import Change
+from skillyard.policies import Change, Scope
 from skillyard_core.audit.model import Event
 from skillyard_core.audit.store import AuditLog
 from skillyard_core.calls.resuming import Resuming
@@ -15,18 +15,23 @@ from skillyard_core.clock import Clock, retry_on_conflict
 from skillyard_core.errors import Conflict, FieldError, Forbidden, InvalidInput, NotFound, Stale
 from skillyard_core.gate import model as gate
 from skillyard_core.gate.model import OWN_NEED, Need
+from skillyard_core.gate.rules import Rule, rule_book
 from skillyard_core.identity.model import Principal
 from skillyard_core.identity.store import Directory
+from skillyard_core.limits import MIB
 from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Approval, Choice, Decision, Run, Status
 from skillyard_core.runs.queries import MOST_READ
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.votes import recounted, with_needs
+from skillyard_core.skills.inputs import Schema
 from skillyard_core.skills.store import SkillStore
 from skillyard_core.spelling import shorten
 
 log = logging.getLogger("skillyard.approvals")
+
+_QUEUE_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +58,35 @@ class Approvals:
         runs = self.ledger.approvals(paging.cursor, pending=pending)
         page = page_of(runs, paging.limit, lambda run: run.id, keep=keep, most_read=MOST_READ)
         return page if principal.roles else replace(page, damaged=[])  # nothing says whose those are
+
+    def queue(self, principal: Principal, after: str | None = None) -> Page[Run]:
+        """Gives what still needs this person, nearest deadline first. Only a very long queue has a next page."""
+        page = self._waiting(principal, after, lambda run: self._awaits(principal, run))
+        return Page(sorted(page.items, key=place_in_queue), page.next_cursor, page.damaged if principal.roles else [])
+
+    def changes_to(self, principal: Principal, scope: Scope, id: str) -> Sequence[Run]:
+        """Gives the changes to one taught skill that wait, as far as this person may see them."""
+
+        def keep(run: Run) -> bool:
+            change = _approval(run).change
+            if not change or (change.scope.namespace, change.scope.key) != (scope.namespace, scope.key):
+                return False
+            named = any(skill.id == id for skill in change.skills)
+            return named and (run.visible_to(principal) or self._concerns(principal, run))
+
+        return self._waiting(principal, None, keep).items
+
+    def schemas(self, runs: Iterable[Run]) -> dict[str, Schema]:
+        """Gives the input schemas of these runs' skills, by their names. A built-in has none."""
+        return {name: skill.input_schema for name, skill in self.skills.among([run.skill for run in runs]).items()}
+
+    def asking_rules(self, principal: Principal, run: Run) -> dict[str, Rule]:
+        """Gives the rules behind a run's needs, to its deciders and to admins, unless they may have been others."""
+        book, needs = rule_book(principal.deployment.settings.rules), _approval(run).needs
+        current = run.status is Status.PENDING_APPROVAL or (run.judgement and run.judgement.version == book.version)
+        if not (needs and current and (principal.is_admin or self._concerns(principal, run))):
+            return {}
+        return {rule.name: rule for rule in book.about(run.skill) if any(need.rule == rule.name for need in needs)}
 
     def get(self, principal: Principal, id: str) -> Run:
         """Gives an approval to its deciders, to the person for whom it was asked, and to admins unless personal."""
@@ -125,6 +159,18 @@ class Approvals:
         decided = retry_on_conflict(attempt, self.clock)
         log.info("approval decided", extra={"run_id": id, "decision": choice, "by": principal.person_id})
         return decided
+
+    def _waiting(self, principal: Principal, after: str | None, keep: Callable[[Run], bool]) -> Page[Run]:
+        principal.decider()
+        now = self.clock.now()
+        return page_of(
+            self.ledger.oldest_waiting(after),
+            MOST_READ,
+            lambda run: run.id,
+            keep=lambda run: run.waits(now) and keep(run),
+            most_read=MOST_READ,
+            most_bytes=_QUEUE_BYTES,
+        )
 
     def _as_of_today(self, principal: Principal, run: Run) -> Run:
         """Adds what today's rules need to a run that waits, and counts its votes again."""
@@ -209,6 +255,11 @@ class Approvals:
         if run is None or run.approval is None:
             raise _no_such_approval()
         return run
+
+
+def place_in_queue(run: Run) -> str:
+    """A text that sorts runs by their deadlines."""
+    return f"{int(_approval(run).expires_at.timestamp()):012}{run.id}"
 
 
 def _deciders(principal: Principal, run: Run, need: Need) -> gate.Deciders:

@@ -175,6 +175,11 @@ def hold(principal: Principal, skill: Skill) -> Hold | None:
     return Hold(reason=reason, deciders=deciders, editable=skill.rules.editable)
 
 
+def may_be_allowed(principal: Principal, skill: Skill) -> bool:
+    """Whether a rule's `allow` counts. It lifts neither `approval: always` nor `elevated`, nor a score of 0."""
+    return not (skill.rules.always_approve or skill.elevated) and autonomy(principal.deployment, principal.agent) > 0
+
+
 def by_score(hold: Hold | None) -> Judgement:
     """The judgement of a project that has no rules."""
     return Judgement("ask", reasons=(hold.reason,)) if hold else Judgement("allow")

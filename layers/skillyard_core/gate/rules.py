@@ -139,6 +139,10 @@ class RuleBook:
         judgement = case.judgement("ask", asking, self.version, standing)
         return Ruling(judgement, hold=_hold(principal, skill, asking, standing, " ".join(judgement.reasons)))
 
+    def about(self, skill: str) -> list[Rule]:
+        """The rules and limits that name a skill, for whichever agent."""
+        return [rule for rule in (*self.rules, *self.limits) if skill not in EXEMPT and matches(skill, rule.skills)]
+
     def marks(self, skill: str) -> tuple[str, ...]:
         """What to note in a caller's history when they are given a result of this skill."""
         return () if skill in EXEMPT else tuple(mark_of(each) for each in self._watched if matches(skill, (each,)))
@@ -173,9 +177,7 @@ class _Case:
         return self.skill.rules.always_approve or self.skill.elevated
 
     def applies(self, rule: Rule) -> bool:
-        if rule.then == "allow" and (
-            self.is_firm or not gate.autonomy(self.principal.deployment, self.principal.agent)
-        ):
+        if rule.then == "allow" and not gate.may_be_allowed(self.principal, self.skill):
             return False
         if rule.after and rule.name not in self.facts.applied:
             since = self.facts.now.timestamp() - rule.within_seconds

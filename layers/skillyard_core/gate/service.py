@@ -1,6 +1,7 @@
 """Sets how much agents may do without asking, and works out what a new score would change."""
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from skillyard_core.audit.model import Event
@@ -9,9 +10,11 @@ from skillyard_core.deployment.model import Agent, Deployment
 from skillyard_core.deployment.store import Deployments
 from skillyard_core.errors import InvalidInput
 from skillyard_core.gate import model as gate
+from skillyard_core.gate.model import Verdict
+from skillyard_core.gate.rules import rule_book
 from skillyard_core.identity.model import Principal
 from skillyard_core.skills.model import Skill
-from skillyard_core.skills.store import Listings
+from skillyard_core.skills.store import Listings, SkillStore
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,14 @@ class Effect:
     caught: list[Skill]  # run at once today, and would wait
     held: list[Skill]  # wait either way
     free: int  # how many run at once either way
+    ruled: list[Skill]  # a rule comes before the score, for some of their calls or for all
 
 
 class Autonomy:
-    def __init__(self, deployments: Deployments, listings: Listings, clock: Clock) -> None:
+    def __init__(self, deployments: Deployments, listings: Listings, skills: SkillStore, clock: Clock) -> None:
         self._deployments = deployments
         self._listings = listings
+        self._skills = skills
         self._clock = clock
 
     def get(self, principal: Principal, agent: str | None = None) -> Scores:
@@ -64,7 +69,9 @@ class Autonomy:
         if agent is not None and agent not in today.published.agents:
             raise InvalidInput.of("agent", "is not deployed")
         agents = self._deployments.agents([name for name in today.published.agents if agent in (None, name)])
-        return [self._effect(principal, each, today.with_score(score, agent)) for each in agents]
+        disabled, listed = self._skills.disabled(), self._listings.get(today.published.listing).values()
+        skills = [skill for skill in listed if skill.name not in disabled]
+        return [_effect(principal, each, today.with_score(score, agent), skills) for each in agents]
 
     def present_effects(self, principal: Principal) -> list[Effect]:
         return self.effects(principal, principal.deployment.score)
@@ -79,22 +86,34 @@ class Autonomy:
             return Scores(agents[only].score, agents[only].overridden, {only: agents[only]})
         return Scores(gate.autonomy(deployment), overridden, agents)
 
-    def _effect(self, principal: Principal, agent: Agent, proposed: Deployment) -> Effect:
-        before = replace(principal, agent=agent)
-        after = replace(before, deployment=proposed)
-        waits: dict[tuple[bool, bool], list[Skill]] = defaultdict(list)
-        for skill in self._listings.get(proposed.published.listing).values():
-            if gate.may_use(agent, skill):
-                waits[gate.hold(before, skill) is not None, gate.hold(after, skill) is not None].append(skill)
-        return Effect(
-            agent=agent.name,
-            before=gate.autonomy(principal.deployment, agent),
-            after=gate.autonomy(proposed, agent),
-            freed=waits[True, False],
-            caught=waits[False, True],
-            held=waits[True, True],
-            free=len(waits[False, False]),
-        )
+
+def _effect(principal: Principal, agent: Agent, proposed: Deployment, skills: Sequence[Skill]) -> Effect:
+    before = replace(principal, agent=agent)
+    after, book = replace(before, deployment=proposed), rule_book(proposed.settings.rules)
+    waits: dict[tuple[bool, bool], list[Skill]] = defaultdict(list)
+    ruled = []
+    for skill in (skill for skill in skills if gate.may_use(agent, skill)):
+        rules = [rule for rule in book.rules if rule.covers(skill.name, agent.name)]
+        ruled += [skill] if rules else []
+        always = {rule.then for rule in rules if not (rule.when or rule.after)}
+        if "deny" not in always:
+            waits[_waits(before, skill, always), _waits(after, skill, always)].append(skill)
+    return Effect(
+        agent=agent.name,
+        before=gate.autonomy(principal.deployment, agent),
+        after=gate.autonomy(proposed, agent),
+        freed=waits[True, False],
+        caught=waits[False, True],
+        held=waits[True, True],
+        free=len(waits[False, False]),
+        ruled=ruled,
+    )
+
+
+def _waits(principal: Principal, skill: Skill, always: Collection[Verdict]) -> bool:
+    """Whether a call waits to which only the rules without a condition apply. `always` has their verdicts."""
+    allowed = "allow" in always and gate.may_be_allowed(principal, skill)
+    return "ask" in always or (not allowed and gate.hold(principal, skill) is not None)
 
 
 def _require_known(principal: Principal, agent: str | None) -> None:

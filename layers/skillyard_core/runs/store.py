@@ -331,6 +331,12 @@ class Ledger:
         index, partition = (OPEN_INDEX, WAITING) if pending else (APPROVAL_INDEX, APPROVAL)
         return self._runs(self._whole(self._newest(index, partition, before)))
 
+    def oldest_waiting(self, after: str | None) -> Iterator[Run | Damaged]:
+        """The runs that wait for approval, from the other end: oldest first, starting above the id `after`."""
+        table, position = self._tables.ledger, position_of(after or "")
+        shards = (self._tables.query(table, f"{WAITING}#{n}", index=OPEN_INDEX, after=position) for n in SHARDS)
+        return self._runs(self._whole(iter(heapq.merge(*shards, key=lambda item: item["sk"]))))
+
     def unfinished(self) -> Iterator[Run]:
         """The runs that execute or are about to, then those that wait."""
         for partition in (ACTIVE, WAITING):

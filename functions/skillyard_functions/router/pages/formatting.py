@@ -12,6 +12,7 @@ _UNITS = (("day", 2 * 86_400, 86_400), ("hour", 2 * 3_600, 3_600), ("minute", 60
 
 # Past this, markup would be many times the value itself, and nobody reads a table that long.
 _MOST_PARTS = 2_000
+_GIST_PART = 48
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def amount(number: float) -> str:
+    return f"{number:,.6f}".rstrip("0").rstrip(".")
+
+
 def fits_layout(value: object) -> bool:
     """Tells whether a value is small enough to lay out as a table, at a cost that its size bounds."""
     return not list(islice(_parts(value), _MOST_PARTS, _MOST_PARTS + 1)) and invisible_in(value) <= _MOST_PARTS
@@ -74,9 +79,14 @@ def as_json(value: object, indent: int | None = None) -> str:
 
 
 def gist(value: object, length: int = 160) -> str:
-    """Returns the start of a value, for one line of a list."""
-    fields = islice(value.items(), 6) if isinstance(value, dict) else [("", value)]
-    text = " · ".join(f"{key[:length]}: {_flat(part, length)}".removeprefix(": ") for key, part in fields)
+    """Returns the start of a value, for one line of a list. One long part does not crowd out the others."""
+    fields = list(islice(value.items(), 6)) if isinstance(value, dict) else [("", value)]
+    each = length if len(fields) < 2 else _GIST_PART
+    parts = (f"{key[:length]}: {_cut(_flat(part, each), each)}".removeprefix(": ") for key, part in fields)
+    return _cut(" · ".join(parts), length)
+
+
+def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

@@ -8,6 +8,7 @@ from skillyard_core.paging import Paging
 from skillyard_core.runs.activity import Activity, Period, Tally
 from skillyard_core.skills.model import State
 from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.approvals import in_schema_order
 from skillyard_functions.router.pages.formatting import Times
 from skillyard_functions.router.pages.requests import PageRequest
 
@@ -47,7 +48,8 @@ def show_overview(request: PageRequest) -> Reply:
     platform, principal = request.platform, request.principal
     period = next((period for period in Period if period == request.asked("period")), Period.WEEK)
     activity = platform.statistics.activity(principal, period)
-    waiting = platform.approvals.list(principal, Paging(_FEW), status="pending")
+    queue = platform.approvals.queue(principal)
+    waiting = in_schema_order(request, queue.items[:_FEW])
     entries = platform.catalog.page(principal, Paging(limits.MAX_PAGE_ITEMS)).items if principal.is_admin else []
     servers = platform.servers.list(principal) if principal.is_admin else []
     return request.show(
@@ -55,8 +57,9 @@ def show_overview(request: PageRequest) -> Reply:
         activity=activity,
         chart=chart_of(activity, request.times),
         busiest=sorted(activity.skills.items(), key=lambda item: (-item[1].calls, item[0]))[:_FEW],
+        queue=queue,
         waiting=waiting,
-        names=platform.statistics.names(waiting.items),
+        names=platform.statistics.names(waiting),
         blocked=[entry.skill.name for entry in entries if entry.state is State.NEEDS_SECRETS],
         ailing=[record.server.name for record in servers if record.health.reason],
     )

@@ -9,12 +9,14 @@ from skillyard_core.identity.model import Grant, Person
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.formatting import as_json
 from skillyard_functions.router.pages.rendering import redirect
-from skillyard_functions.router.pages.requests import PageRequest, checked
+from skillyard_functions.router.pages.requests import Form, PageRequest, checked
 from skillyard_functions.router.rest.people import NewKey, PersonDetails
 
 routes = Routes()
 
 _LISTS = ("emails", "identities", "spaces")
+
+_OWN_ROLE = "role:"  # before a role of the project's, which may be called like any other field
 
 _KINDS = ("personal", "agent", "delegate")
 _LIFETIMES = {"": None, **{str(days): timedelta(days) for days in (7, 30, 90, 365)}}
@@ -24,7 +26,7 @@ _LIFETIMES = {"": None, **{str(days): timedelta(days) for days in (7, 30, 90, 36
 def list_people(request: PageRequest) -> Reply:
     page = request.platform.people.page(request.principal, request.paging)
     if request.asked("add") or request.form.faults:
-        return request.show("console/person.html", person=None)
+        return request.show("console/person.html", person=None, roles=_own_roles(request))
     return request.show_list("console/people.html", page)
 
 
@@ -33,7 +35,7 @@ def show_person(request: PageRequest, id: str) -> Reply:
     person = request.platform.people.get(request.principal, id)
     if "revision" not in request.form.typed:
         request.form.typed = _typed(person)
-    return request.show("console/person.html", person=person)
+    return request.show("console/person.html", person=person, roles=_own_roles(request, person))
 
 
 @routes.add("POST", "/console/people")
@@ -80,7 +82,7 @@ def _put(request: PageRequest, id: str) -> Reply:
         identities=tuple(details.identities),
         spaces=tuple(details.spaces),
         attributes=details.attributes,
-        roles=tuple(role for role in ROLES if form.word(role)),
+        roles=_ticked_roles(form),
         disabled=bool(form.word("disabled")),
     )
     saved = request.platform.people.put(request.principal, person)
@@ -96,8 +98,23 @@ def _typed(person: Person) -> dict[str, str]:
         "attributes": as_json(person.attributes, 2) if person.attributes else "",
         "disabled": "on" if person.disabled else "",
         **{name: "\n".join(getattr(person, name)) for name in _LISTS},
-        **dict.fromkeys(person.roles, "on"),
+        **dict.fromkeys(map(_role_field, person.roles), "on"),
     }
+
+
+def _own_roles(request: PageRequest, person: Person | None = None) -> dict[str, str]:
+    """Returns the project's roles, each with its field. A person may still hold one that the settings have dropped."""
+    roles = (*request.principal.deployment.settings.roles, *(person.roles if person else ()))
+    return {role: _role_field(role) for role in roles if role not in ROLES}
+
+
+def _role_field(role: str) -> str:
+    return role if role in ROLES else _OWN_ROLE + role
+
+
+def _ticked_roles(form: Form) -> tuple[str, ...]:
+    own = (name.removeprefix(_OWN_ROLE) for name in form.typed if name.startswith(_OWN_ROLE))
+    return tuple(role for role in dict.fromkeys((*ROLES, *own)) if form.word(_role_field(role)))
 
 
 @routes.add("GET", "/console/keys")
@@ -107,7 +124,8 @@ def list_keys(request: PageRequest) -> Reply:
     if kind not in _KINDS:
         return request.show_list("console/keys.html", page)
     request.prefill({"person": request.asked("person") or "", "days": "90" if kind == "personal" else ""})
-    return request.show("console/new_key.html", kind=kind, lifetimes=[days for days in _LIFETIMES if days], key=None)
+    lifetimes = [days for days in _LIFETIMES if days]
+    return request.show("console/new_key.html", kind=kind, lifetimes=lifetimes, key=None, roles=_own_roles(request))
 
 
 @routes.add("POST", "/console/keys")
@@ -136,6 +154,6 @@ def _grant(request: PageRequest) -> Grant:
         agent=named.agent,
         space=named.space,
         delegate=form.get("kind") == "delegate",
-        roles=tuple(role for role in ROLES if form.word(role)),
+        roles=_ticked_roles(form),
         expires_at=request.platform.clock.now() + lifetime if lifetime else None,
     )

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from skillyard_core.errors import TooLarge
 from skillyard_core.limits import MIB
 from skillyard_functions.router.http import Reply, Request
-from skillyard_functions.router.pages import formatting, invisible
+from skillyard_functions.router.pages import formatting, invisible, wording
 
 _POLICY = (
     "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -90,6 +90,8 @@ def _environment() -> Environment:
         as_choices=lambda values, label="{}": [(value, label.format(value)) for value in values],
         counted=formatting.counted,
         span=formatting.span,
+        amount=formatting.amount,
+        label=wording.label,
         site=formatting.site,
         json=formatting.as_json,
         gist=formatting.gist,

@@ -16,6 +16,7 @@ from skillyard_core.ids import digest_of
 from skillyard_core.paging import Page, Paging
 from skillyard_core.sign_in.model import SignIn
 from skillyard_functions.router.http import Reply, Request, parse_json
+from skillyard_functions.router.pages import wording
 from skillyard_functions.router.pages.formatting import Times
 from skillyard_functions.router.pages.rendering import link, page_reply, render
 from skillyard_functions.router.problems import status_of
@@ -70,7 +71,9 @@ class Form:
             yield
         except SkillyardError as refusal:
             errors = refusal.errors if isinstance(refusal, InvalidInput) else ()
-            self.faults = {error.field: error.message for error in errors} or {_WHOLE_FORM: refusal.message}
+            self.faults = {error.field: error.message for error in errors} or {
+                _WHOLE_FORM: wording.explanation(refusal)
+            }
             self.status = status_of(refusal)
 
 
@@ -147,5 +150,5 @@ def checked(model: type[Model], **values: object) -> Model:
 
 def _fault(error: Any) -> FieldError:
     name, *inside = error["loc"]
-    message = "is not of the form that this field takes" if "pattern" in error["type"] else error["msg"]
+    message = wording.fault(error)
     return FieldError(name, f"line {inside[0] + 1}: {message}" if inside else message)

@@ -13,14 +13,17 @@ from skillyard_core.errors import Forbidden, NotFound, SkillyardError
 from skillyard_functions.router.http import MethodNotAllowed, Reply, Request, Route, Routes
 from skillyard_functions.router.pages import (
     administration,
+    approvals,
     grants,
     history,
     overview,
     people,
+    rules,
     runs,
     sign_in,
     skills,
     taught,
+    wording,
 )
 from skillyard_functions.router.pages.rendering import assets, page_reply, redirect, render
 from skillyard_functions.router.pages.requests import PageRequest
@@ -36,14 +39,6 @@ _TITLES = {
     429: ("Too busy just now", "info"),
     500: ("Something went wrong", "bad"),
     503: ("Not available just now", "info"),
-}
-# The API's wording, where a person needs more.
-_EXPLANATIONS = {
-    "approval_not_found": "This approval does not exist, or it is not yours to see. Check that the link is whole, "
-    "and that you are signed in as the person it was meant for.",
-    "run_not_found": "This run does not exist, or it is not yours to see.",
-    "skill_not_found": "This skill does not exist, or it is not yours to see.",
-    "invalid_cursor": "This link into a list is not whole. Open the list from its start.",
 }
 
 
@@ -71,6 +66,8 @@ ROUTES = Routes(
         *skills.routes,
         *runs.routes,
         *history.routes,
+        *approvals.routes,
+        *rules.routes,
         *people.routes,
         *grants.routes,
         *administration.routes,
@@ -89,7 +86,10 @@ def respond(request: Request) -> Reply:
         return _error_page(request, error)
     except Exception:
         log.exception("unexpected error")
-        return _error_page(request, SkillyardError("The router's log has the cause."))
+        return _error_page(
+            request,
+            SkillyardError("Look whether it took effect before you try again. An admin finds the cause in the logs."),
+        )
 
 
 def _respond(request: Request) -> Reply:
@@ -142,6 +142,6 @@ def _explain(request: Request, error: SkillyardError) -> dict[str, Any]:
     return {
         "title": "This form cannot be used" if error.code == "stale_form" else title,
         "picture": picture,
-        "explanation": _EXPLANATIONS.get(error.code, error.message),
+        "explanation": wording.explanation(error),
         "way_on": ("Go to your approvals", "/approvals") if about_approvals else ("Go to the overview", "/console"),
     }

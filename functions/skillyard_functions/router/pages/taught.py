@@ -6,10 +6,10 @@ from typing import Any
 from skillyard.policies import Content
 from skillyard_core.errors import InvalidInput
 from skillyard_core.identity.model import Principal
-from skillyard_core.kinds.taught.changes import diff
 from skillyard_core.kinds.taught.policies import settings_of
 from skillyard_core.paging import page_of
 from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.differences import difference
 from skillyard_functions.router.pages.rendering import link, redirect
 from skillyard_functions.router.pages.requests import PageRequest
 
@@ -44,7 +44,7 @@ def show_taught(request: PageRequest, name: str) -> Reply:
         skill=skill,
         base=base,
         moment=datetime.fromisoformat,
-        lines=diff(before, _content(skill)) if before else None,
+        lines=difference(before, _content(skill)) if before else None,
         scope=browsing.scope(principal, scope),
         place={"agent": principal.acting_agent().name, "scope": scope},
     )

@@ -62,7 +62,11 @@ class DiffLine:
 
 def diff(before: Content | None, after: Content | None) -> list[DiffLine]:
     """Compares two texts, and gives every line of both, in order."""
-    old, new = _lines(before), _lines(after)
+    return compared(_lines(before), _lines(after))
+
+
+def compared(old: list[str], new: list[str]) -> list[DiffLine]:
+    """Compares two lists of lines, or of words."""
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
     middle = _matched(old[start : len(old) - end], new[start : len(new) - end])

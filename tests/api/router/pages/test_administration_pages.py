@@ -33,7 +33,7 @@ def test_a_person_is_added_changed_and_deleted_and_a_refused_form_loses_nothing(
     typed = {"id": "zoe", "name": 'Zoë "Z" <z>', "emails": "z@example.com\nnot an address", "approver": "on"}
     refused = owner.send(owner.open("/console/people", add="1"), **typed)
     assert (refused.status, typed.items() <= refused.form().items()) == (422, True)
-    assert "emails: line 2" in refused.text
+    assert "Email addresses: line 2: is not an email address" in refused.text
     assert "someone already has this id" in owner.send(refused, id="owner", emails="").text
     page = owner.send(refused, emails="z@example.com", attributes='{"desk": 4}')
     stored = ok(yard.admin.get("/v1/people/zoe"))

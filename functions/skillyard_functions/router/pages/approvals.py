@@ -1,0 +1,115 @@
+"""Pages for approvals: the inbox, and where a person decides, with a correction if they make one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from skillyard_core.approvals.service import place_in_queue
+from skillyard_core.errors import InvalidInput
+from skillyard_core.runs.model import REASON_LENGTH, Choice, Run, Status
+from skillyard_core.skills.inputs import Schema
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages import fields
+from skillyard_functions.router.pages.differences import card_of
+from skillyard_functions.router.pages.rendering import redirect
+from skillyard_functions.router.pages.requests import PageRequest
+
+routes = Routes()
+
+_CHOICES: dict[str, Choice] = {"approve": "approve", "deny": "deny"}
+
+
+@routes.add("GET", "/approvals")
+def list_approvals(request: PageRequest) -> Reply:
+    approvals, principal, queue = request.platform.approvals, request.principal, None
+    if request.asked("show") == "all":
+        page = approvals.list(principal, request.paging)
+    else:
+        # The cursor names a page of the queue, and a place in that.
+        start, _, place = (request.paging.cursor or "").partition(".")
+        queue = approvals.queue(principal, start or None)
+        rest = [run for run in queue.items if place_in_queue(run) > place]
+        shown = rest[: request.paging.limit]
+        further = f"{start}.{place_in_queue(shown[-1])}" if len(rest) > len(shown) else queue.next_cursor
+        page = replace(queue, items=shown, next_cursor=further)
+    page = replace(page, items=in_schema_order(request, page.items))
+    return request.show_list("inbox.html", page, queue=queue, names=request.platform.statistics.names(page.items))
+
+
+@routes.add("GET", "/approvals/{id}/next")
+def skip_approval(request: PageRequest, id: str) -> Reply:
+    """Leads to the request after this one. From the last, it leads to the inbox."""
+    approvals, principal = request.platform.approvals, request.principal
+    place = place_in_queue(approvals.get(principal, id))
+    following = next((run for run in approvals.queue(principal).items if place_in_queue(run) > place), None)
+    return redirect(f"/approvals/{following.id}" if following else "/approvals")
+
+
+@routes.add("GET", "/approvals/{id}")
+def show_approval(request: PageRequest, id: str) -> Reply:
+    approvals, principal, form = request.platform.approvals, request.principal, request.form
+    run = approvals.get(principal, id)
+    assert run.approval is not None
+    waits, schemas = run.status is Status.PENDING_APPROVAL, approvals.schemas([run])
+    voted = waits and run.approval.has_voted(principal.person_id) and bool(run.approval.open_needs)
+    editable = fields.editable_fields(run, schemas.get(run.skill, {})) if waits else []
+    # What was typed over an input that somebody has corrected since would silently undo their correction.
+    typed = form.typed if form.get("corrections") == str(run.approval.corrections) else {"reason": form.get("reason")}
+    pressed, form.typed = form.get("decision"), {field.name: field.typed(run.input) for field in editable} | typed
+    return request.show(
+        "approval.html",
+        run=_ordered(run, schemas),
+        card=card_of(request.platform.taught.reviews.card(principal, run)),
+        refusal=approvals.refusal(principal, run) if waits else None,
+        voted=voted,
+        pressed=pressed,
+        editable=editable,
+        asking=approvals.asking_rules(principal, run),
+        following=[other for other in approvals.queue(principal).items if other.id != id] if voted or not waits else [],
+        names=request.platform.statistics.names([run]),
+        reason_length=REASON_LENGTH,
+    )
+
+
+@routes.add("POST", "/approvals/{id}")
+def decide(request: PageRequest, id: str) -> Reply:
+    form, approvals = request.form, request.platform.approvals
+    with form.attempt():
+        choice, reason = _CHOICES.get(form.get("decision")), form.word("reason")
+        if choice is None:
+            raise InvalidInput.of("decision", "press Approve or Deny")
+        if reason and len(reason) > REASON_LENGTH:
+            raise InvalidInput.of("reason", f"must be at most {REASON_LENGTH:,} characters")
+        count = form.get("corrections")
+        seen = int(count) if count.isdecimal() and len(count) < 8 else 0  # a page that says nothing showed none
+        corrected = _corrections(request, id) if choice == "approve" else None
+        with fields.faults_at_fields():
+            run = approvals.decide(request.principal, id, choice, reason, corrected=corrected, corrections_seen=seen)
+        return redirect(f"/approvals/{run.id}")
+    return show_approval(request, id)
+
+
+@routes.add("POST", "/approvals/{id}/cancel")
+def cancel_approval(request: PageRequest, id: str) -> Reply:
+    with request.form.attempt():
+        run = request.platform.runs.cancel(request.principal, id)
+        return redirect(f"/approvals/{run.id}")
+    return show_approval(request, id)
+
+
+def in_schema_order(request: PageRequest, runs: Sequence[Run]) -> list[Run]:
+    """Orders each input as its skill's schema does, so that the agent does not choose what a person reads first."""
+    schemas = request.platform.approvals.schemas(runs)
+    return [_ordered(run, schemas) for run in runs]
+
+
+def _ordered(run: Run, schemas: Mapping[str, Schema]) -> Run:
+    declared = schemas.get(run.skill, {}).get("properties", {})
+    return replace(run, input={key: run.input[key] for key in declared if key in run.input} | run.input)
+
+
+def _corrections(request: PageRequest, id: str) -> dict[str, object]:
+    if not any(name.startswith(f"{fields.WHOLE}.") for name in request.form.typed):
+        return {}
+    approvals = request.platform.approvals
+    run = approvals.get(request.principal, id)
+    return fields.read_corrections(request, run, approvals.schemas([run]).get(run.skill, {}))

@@ -1,0 +1,16 @@
+"""The page that shows a project's rules, and what is used of each limit."""
+
+from datetime import timedelta
+
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.requests import PageRequest
+
+routes = Routes()
+
+
+@routes.add("GET", "/console/rules")
+def show_rules(request: PageRequest) -> Reply:
+    judge, principal = request.platform.judge, request.principal
+    book = judge.rules(principal)
+    usages = [judge.usage(principal, limit) for limit in book.limits]
+    return request.show("console/rules.html", book=book, usages=usages, timedelta=timedelta)
