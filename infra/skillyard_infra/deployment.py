@@ -131,9 +131,9 @@ class Deployment(Construct):
 
     def _events(self, settings: Settings, announce: access.Statements, *, tls_only: bool) -> lambda_.Function:
         names, storage = self._names, self._storage
-        channels = Notifications(self, "Notifications", names=names, channels=settings.notifications, tls_only=tls_only)
+        channels = Notifications(self, "Notifications", names=names, settings=settings, tls_only=tls_only)
         may = [
-            *access.read_tables(storage.catalog),
+            *access.read_tables(storage.catalog, storage.people),
             *access.write_tables(storage.ledger),
             *access.read_bucket(storage.bucket),
             *access.read_secrets(names.platform_secrets, settings.platform_secrets),

@@ -1,7 +1,5 @@
 """Feeds the ledger's approvals to the events function, and creates the channels that live in AWS."""
 
-from collections.abc import Sequence
-
 from aws_cdk import Duration
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_lambda as lambda_
@@ -12,16 +10,19 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from skillyard_core.aws.names import APPROVAL_INDEX, Names
-from skillyard_core.deployment.model import Channel
+from skillyard_core.deployment.model import Channel, Settings
+from skillyard_core.notifications.model import mail_filter
 from skillyard_core.notifications.store import ATTEMPTS, DEAD_LETTERS_KEPT, retry_queue
 from skillyard_infra.access import Statements, allow
 from skillyard_infra.arns import arn
 
 
 class Notifications(Construct):
-    def __init__(self, scope: Construct, id: str, *, names: Names, channels: Sequence[Channel], tls_only: bool) -> None:
+    def __init__(self, scope: Construct, id: str, *, names: Names, settings: Settings, tls_only: bool) -> None:
         super().__init__(scope, id)
         self._names, self._tls_only = names, tls_only
+        self._filtered: list[sns.Subscription] = []
+        self._filters, channels = bool(settings.rules), settings.notifications
         topics = [self._topic(names, channel).topic_arn for channel in channels if channel.type == "email"]
         buses = sorted({channel.bus for channel in channels if channel.type == "eventbridge"})
         self.publish: Statements = [
@@ -38,6 +39,9 @@ class Notifications(Construct):
             enforce_ssl=self._tls_only,
         )
         self._follow(events, ledger, undelivered)
+        # Release 0.1.0 sends mail without attributes, which no filter passes. So the function is upgraded first.
+        for subscription in self._filtered:
+            subscription.node.add_dependency(events.node.find_child("Resource"))
         # In a scope of its own: the queues directly under this construct are watched as dead letters.
         self._retry(Construct(self, "Retries"), events, undelivered)
 
@@ -80,7 +84,12 @@ class Notifications(Construct):
             self, f"Mail-{channel.name}", topic_name=names.topic(channel.name), enforce_ssl=self._tls_only
         )
         for address in dict.fromkeys(channel.to):
-            topic.add_subscription(subscriptions.EmailSubscription(address))
+            if self._filters:
+                policy = {name: sns.SubscriptionFilter(marks) for name, marks in mail_filter(address).items()}
+                subscription = subscriptions.EmailSubscription(address, filter_policy=policy)
+                self._filtered.append(topic.add_subscription(subscription))
+            else:
+                topic.add_subscription(subscriptions.EmailSubscription(address))
         return topic
 
 

@@ -266,6 +266,7 @@ class Platform:
             senders=senders(stores.aws, stores.names, stores.arn_scope, self.deliveries, self.clock),
             deliveries=self.deliveries,
             deployments=stores.deployments,
+            directory=stores.directory,
             ledger=stores.ledger,
             links=self.links,
             clock=self.clock,

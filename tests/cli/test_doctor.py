@@ -118,11 +118,12 @@ def test_dead_letters_are_counted(yard):
         (["Deleted", f"{TOPIC}:1234"], "ok o'neil@example.com is subscribed"),
         (["PendingConfirmation"], "warning .* SNS suspended it after a burst. Run `aws sns subscribe .*"),
         (["Deleted"], f"warning .* is no longer subscribed. .* --topic-arn {TOPIC} .* 'o'\"'\"'neil@example.com'`"),
-        ([], "warning .* is no longer subscribed"),
+        ([], "warning .* is no longer subscribed.* --attributes '.*FilterPolicy.*recipients"),
     ],
 )
 def test_a_mail_subscription_that_has_ended_is_named(states, said):
-    deployment = SimpleNamespace(mail_recipients=lambda: {TOPIC: ["o'neil@example.com"]}, account=Account())
+    recipients = {TOPIC: {"o'neil@example.com": {"recipients": ["all"]}}}
+    deployment = SimpleNamespace(mail_recipients=lambda: recipients, account=Account())
     other = [{"Endpoint": "other@example.com", "SubscriptionArn": f"{TOPIC}:1"}]
     theirs = [{"Endpoint": "O'Neil@example.com", "SubscriptionArn": state} for state in states]
     with Stubber(deployment.account.client("sns")) as aws:

@@ -26,6 +26,7 @@ stages:
     oidc: {issuer: "https://login.example.com", client_id: pages, secret: sso_secret}
   operated:
     retention_days: 400
+    rules: [{name: two, skills: [plain], then: ask, quorum: 2}]
     oidc: {issuer: cognito, roles: {approver: [leads]}}
     operations:
       log_retention_days: 90

@@ -49,16 +49,16 @@ class Deployment:
         """The names of the stack's own resources of these CloudFormation types."""
         return [each["PhysicalResourceId"] for each in self._existing() if each["ResourceType"] in types]
 
-    def mail_recipients(self) -> dict[str, list[str]]:
-        """The addresses that the deployed template subscribes, by their topic's ARN."""
+    def mail_recipients(self) -> dict[str, dict[str, object]]:
+        """The addresses that the deployed template subscribes, each with its filter if any, by their topic's ARN."""
         with aws_errors():
             template = self.account.client("cloudformation").get_template(StackName=self.names.stack)["TemplateBody"]
         topics = {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in self._existing()}
-        recipients: dict[str, list[str]] = {}
+        recipients: dict[str, dict[str, object]] = {}
         for resource in template["Resources"].values():
             match resource.get("Properties"):
                 case {"Protocol": "email", "Endpoint": str(address), "TopicArn": {"Ref": id}} if id in topics:
-                    recipients.setdefault(topics[id], []).append(address)
+                    recipients.setdefault(topics[id], {})[address] = resource["Properties"].get("FilterPolicy")
         return recipients
 
     def has_come_up(self) -> bool:

@@ -1,5 +1,6 @@
 """Whether mail can arrive: approvals and alarms through SNS, and what skills send through SES."""
 
+import json
 import shlex
 
 from skillyard_cli.aws.account import aws_errors
@@ -15,7 +16,7 @@ def subscriptions(deployment: Deployment) -> Verdicts:
             pages = deployment.account.client("sns").get_paginator("list_subscriptions_by_topic")
             listed = list(pages.paginate(TopicArn=topic).search("Subscriptions"))
         name, region = topic.rpartition(":")[2], deployment.account.region
-        for address in addresses:
+        for address, policy in addresses.items():
             # In place of an ARN, SNS gives "PendingConfirmation" or "Deleted".
             states = [each["SubscriptionArn"] for each in listed if each["Endpoint"].lower() == address.lower()]
             if any(state.startswith("arn:") for state in states):
@@ -24,6 +25,7 @@ def subscriptions(deployment: Deployment) -> Verdicts:
             waits = "PendingConfirmation" in states
             cause = "has not confirmed, or SNS suspended it after a burst" if waits else "is no longer subscribed"
             command = ["aws", "sns", "subscribe", "--region", region, "--topic-arn", topic, "--protocol", "email"]
+            command += ["--attributes", json.dumps({"FilterPolicy": json.dumps(policy)})] if policy else []
             mend = f"Run `{shlex.join([*command, '--notification-endpoint', address])}`, and confirm the mail from AWS."
             yield "warning", f"{address} gets no mail from {name}: it {cause}. {mend}"
 

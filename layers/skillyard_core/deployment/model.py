@@ -116,6 +116,7 @@ class Channel:
     type: Literal["slack", "email", "webhook", "eventbridge"]
     default: bool = True  # hears of the skills that name no channel
     show_input: bool = True
+    owners: tuple[str, ...] = ()  # roles and people's ids; it hears only of what they can decide
     secret: str | None = None  # the vault key of Slack's webhook URL, or of a webhook's signing key
     url: str | None = None  # webhook
     to: tuple[str, ...] = ()  # email

@@ -110,14 +110,18 @@ def check_rule(
         if inputs is not None and item.text() not in inputs:
             item.error(_unknown("input", item.text() or "", inputs))
     for item in node["approvers"].items():
-        if (name := item.text() or SELF) in (SELF, *roles) or "@" in name:
-            continue
-        if match := nearest(name, (SELF, *roles)):
-            item.error(f"{quoted(name)} is not a role; did you mean {quoted(match)}?")
-        else:
-            item.warn(f"{quoted(name)} is not a role, so it is taken as a person's id; list a new role under `roles`")
+        check_role_or_person(item, (SELF, *roles))
     if rule.quorum > len(rule.approvers) > 0 and set(rule.approvers).isdisjoint(roles):
         node["quorum"].error(f"can never be met, since `approvers` names no role and only {len(rule.approvers)}")
+
+
+def check_role_or_person(item: Node, roles: Collection[str]) -> None:
+    if not (name := item.text()) or name in roles or "@" in name:
+        return
+    if match := nearest(name, roles):
+        item.error(f"{quoted(name)} is not a role; did you mean {quoted(match)}?")
+    else:
+        item.warn(f"{quoted(name)} is not a role, so it is taken as a person's id; list a new role under `roles`")
 
 
 def _rule(node: Node) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from skillyard_core.aws.names import Names
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Channel
 from skillyard_core.errors import Unavailable
+from skillyard_core.notifications.model import RECIPIENTS_ATTRIBUTE
 from skillyard_core.notifications.notices import Notice
 from skillyard_core.notifications.store import Deliveries
 from skillyard_core.secrets.store import PlatformSecrets
@@ -94,10 +95,16 @@ class Mail:
 
     def send(self, channel: Channel, notice: Notice) -> None:
         topic = f"arn:{self._partition}:sns:{self._place}:{self._names.topic(channel.name)}"
+        recipients = {"DataType": "String.Array", "StringValue": json.dumps(notice.recipients)}
         with aws_errors("SNS"):
             sns = self._aws.client("sns")  # before the turn, since making it takes time
             self._deliveries.wait_for_mail_turn()
-            sns.publish(TopicArn=topic, Subject=notice.headline[:_SUBJECT_LENGTH], Message=letter(notice))
+            sns.publish(
+                TopicArn=topic,
+                Subject=notice.headline[:_SUBJECT_LENGTH],
+                Message=letter(notice),
+                MessageAttributes={RECIPIENTS_ATTRIBUTE: recipients},
+            )
 
 
 def letter(notice: Notice) -> str:

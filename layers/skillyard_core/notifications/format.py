@@ -1,11 +1,15 @@
 """Reads the settings' `notifications` into channels."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from skillyard_core.deployment.model import Channel
 from skillyard_core.files import forms
 from skillyard_core.files.forms import safe_url, vault_key
 from skillyard_core.files.nodes import Form, Node, present
+from skillyard_core.gate.format import check_role_or_person
+from skillyard_core.gate.rules import SELF
+from skillyard_core.spelling import quoted
 
 _NAME = Form(r"[a-z0-9-]{1,64}", "1 to 64 of a-z, 0-9 and -")
 _BUS = Form(r"[A-Za-z0-9._/:-]{1,1600}", "an event bus's name or ARN")
@@ -15,11 +19,22 @@ _NEEDS: dict[Literal["slack", "email", "webhook", "eventbridge"], dict[str, str]
     "webhook": {"url": "an https URL", "secret": "the vault key that holds the signing key"},
     "eventbridge": {},
 }
+_OPTIONS = {"slack": ("for",), "email": ("for",), "webhook": (), "eventbridge": ("bus",)}
 
 
 def read_channels(node: Node) -> tuple[Channel, ...]:
     channels = (_channel(name, entry) for name, entry in node.entries().items())
     return tuple(channel for channel in channels if channel)
+
+
+def check_owners(node: Node, roles: Collection[str]) -> None:
+    """Finds a mistyped role in a channel's `for`, since that channel would never hear of anything."""
+    channels = node.value if isinstance(node.value, dict) else ()
+    for item in (item for name in channels for item in node[name]["for"].items() if isinstance(item.value, str)):
+        if item.value == SELF:
+            item.error(f"{quoted(SELF)} is somebody else in each call; name a person's id")
+        else:
+            check_role_or_person(item, roles)
 
 
 def _channel(name: str, node: Node) -> Channel | None:
@@ -29,14 +44,17 @@ def _channel(name: str, node: Node) -> Channel | None:
     kind = node["type"].choice(_NEEDS)
     if kind is None:
         return None
-    node.only(("type", "default", "show_input", *(_NEEDS[kind] or ["bus"])))
+    node.only(("type", "default", "show_input", *_NEEDS[kind], *_OPTIONS[kind]))
     for key, what in _NEEDS[kind].items():
         node[key].require(f"add {key}: and {what}")
     if node["to"].value == []:
         node["to"].error("is empty; add an address")
+    if "for" in node.value and node["for"].plain() in ([], None):
+        node["for"].error("is empty; name roles or people, or remove it")
     return Channel(
         name=name,
         type=kind,
+        owners=node["for"].texts(forms.WORD),
         secret=vault_key(node["secret"]),
         url=safe_url(node["url"]),
         to=node["to"].texts(forms.EMAIL),

@@ -1,14 +1,20 @@
 """Which changes of a run are told to channels, and which channels hear of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
 from skillyard_core.deployment.model import Channel
+from skillyard_core.identity.model import folded_address
+from skillyard_core.ids import digest_of
 from skillyard_core.runs.model import Approval, Run, Status
 
 Receipt = Literal["sent", "postponed"]
+
+# Each mail says in this attribute whom it is for, and each address's subscription filters by it.
+RECIPIENTS_ATTRIBUTE = "recipients"
+EVERY_ADDRESS = "all"
 
 
 class Topic(StrEnum):
@@ -21,14 +27,15 @@ class Notification:
     topic: Topic
     run: Run
     approval: Approval
+    earlier: Approval | None = None  # what it was before a vote or a correction; only those newly needed hear
 
     @property
     def id(self) -> str:
         """Identifies the delivery, and is the same however often it is sent."""
         return f"{self.run.id}-{self.topic.name.lower()}"
 
-    def audience(self, channels: Sequence[Channel]) -> list[Channel]:
-        """Picks the channels that hear of a run. A personal change names none, and so reaches none."""
+    def channels(self, channels: Sequence[Channel]) -> list[Channel]:
+        """Picks the channels that may hear of a run. A personal change names none, and so reaches none."""
         named = self.approval.notify
         return [channel for channel in channels if (channel.default if named is None else channel.name in named)]
 
@@ -40,6 +47,17 @@ class Delivery:
     run_id: str
     topic: Topic
     channel: str
+    revision: int | None = None  # of the run, where it tells of a change
+    recipients: tuple[str, ...] = ()  # whom that change newly needs
+
+
+def address_mark(address: str) -> str:
+    """Stands for a mail address in a filter and in a queue."""
+    return digest_of(folded_address(address))[:16]
+
+
+def mail_filter(address: str) -> dict[str, list[str]]:
+    return {RECIPIENTS_ATTRIBUTE: [EVERY_ADDRESS, address_mark(address)]}
 
 
 def notification_of(before: Run | None, after: Run) -> Notification | None:
@@ -47,4 +65,11 @@ def notification_of(before: Run | None, after: Run) -> Notification | None:
         return None
     if before is None:
         return Notification(Topic.REQUESTED, after, after.approval) if after.status is Status.PENDING_APPROVAL else None
-    return Notification(Topic.FINISHED, after, after.approval) if after.finished and not before.finished else None
+    if after.finished:
+        return None if before.finished else Notification(Topic.FINISHED, after, after.approval)
+    earlier = before.approval
+    if earlier is None or after.approval == replace(
+        earlier, waiter=after.approval.waiter, attempt=after.approval.attempt
+    ):
+        return None
+    return Notification(Topic.REQUESTED, after, after.approval, earlier)

@@ -8,9 +8,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from skillyard._invisible import reveal
-from skillyard_core.notifications.model import Notification, Topic
+from skillyard_core.notifications.model import EVERY_ADDRESS, Notification, Topic
 from skillyard_core.runs import views
-from skillyard_core.runs.model import Status
+from skillyard_core.runs.model import Approval, Status
 from skillyard_core.runs.views import Links
 from skillyard_core.spelling import as_json_escape
 
@@ -46,6 +46,7 @@ class Notice:
     facts: list[str]
     input: list[str]
     event: dict[str, Any]
+    recipients: tuple[str, ...] = (EVERY_ADDRESS,)  # of a mail
 
 
 def notice(notification: Notification, links: Links, *, timezone: str, show_input: bool) -> Notice:
@@ -75,9 +76,33 @@ def _request(notification: Notification, timezone: str) -> list[str]:
     return [
         f"Skill: {_prose(approval.description)}",
         f"Risk: {approval.risk}. {_prose(approval.reason)}",
-        f"Who decides: {_prose(str(approval.deciders))}",
+        *(_needs(approval) if approval.needs else [f"Who decides: {_prose(str(approval.deciders))}"]),
+        *_correction(notification),
+        *_approvers(approval, "Approved so far by"),
         f"Expires: {deadline:%Y-%m-%d %H:%M %Z}",
     ]
+
+
+def _needs(approval: Approval) -> list[str]:
+    lines = []
+    for need in approval.needs[:_FIELDS]:
+        missing, who = approval.missing(need), _prose(str(need.deciders))
+        count = f"{missing} more of {need.quorum}" if missing < need.quorum else str(missing)
+        state = f"needs {count}, from {who}" if missing else "is met"
+        lines.append(f"{f'Rule {need.rule}' if need.rule else 'The skill itself'} {state}")
+    return lines + ([f"… and {len(approval.needs) - _FIELDS} more rules"] if len(approval.needs) > _FIELDS else [])
+
+
+def _correction(notification: Notification) -> list[str]:
+    """Names the inputs and not their values, since a channel may be one that shows no input."""
+    now, asked = notification.run.input, notification.run.requested_input
+    changed = [name for name in {**asked, **now} if asked.get(name) != now.get(name)] if asked is not None else []
+    return [f"Corrected by an approver: {_quoted(changed, _PROSE_LENGTH)[1:].removesuffix(']')}"] if changed else []
+
+
+def _approvers(approval: Approval, label: str) -> list[str]:
+    people = [vote.by for vote in approval.all_votes if vote.verdict == "approve" and vote.counts_for]
+    return [f"{label}: {_prose(', '.join(people))}"] if people else []
 
 
 def _decision(notification: Notification) -> list[str]:
@@ -85,7 +110,9 @@ def _decision(notification: Notification) -> list[str]:
     if decision is None:
         return []
     reason = [f"Reason: {_quoted(decision.reason, _PROSE_LENGTH)}"] if decision.reason else []
-    return [f"{'Approved' if decision.verdict == 'approve' else 'Denied'} by: {decision.by}", *reason]
+    if decision.verdict == "deny":
+        return [f"Denied by: {decision.by}", *reason]
+    return [*_approvers(notification.approval, "Approved by"), *_correction(notification), *reason]
 
 
 def _preview(input: dict[str, Any]) -> list[str]:

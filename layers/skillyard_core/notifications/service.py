@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Channel, Settings
 from skillyard_core.deployment.store import Deployments
 from skillyard_core.errors import Unavailable
+from skillyard_core.identity.store import Directory
+from skillyard_core.notifications.audience import Audience
 from skillyard_core.notifications.channels import Sender
 from skillyard_core.notifications.model import Delivery, Notification, Topic, notification_of
 from skillyard_core.notifications.notices import notice
@@ -25,6 +28,7 @@ class Notifications:
         senders: Mapping[str, Sender],
         deliveries: Deliveries,
         deployments: Deployments,
+        directory: Directory,
         ledger: Ledger,
         links: Links,
         clock: Clock,
@@ -32,6 +36,7 @@ class Notifications:
         self._senders = senders
         self._deliveries = deliveries
         self._deployments = deployments
+        self._directory = directory
         self._ledger = ledger
         self._links = links
         self._clock = clock
@@ -45,11 +50,16 @@ class Notifications:
         if notification is None:
             return
         settings = self._deployments.current().settings
-        for channel in notification.audience(settings.notifications):
+        audience = Audience(notification, settings, self._directory)
+        for channel in notification.channels(settings.notifications):
+            if not (recipients := audience.recipients(channel)):
+                continue
             delivery = Delivery(run_id=after.id, topic=notification.topic, channel=channel.name)
+            if notification.earlier:
+                delivery = replace(delivery, revision=after.revision, recipients=recipients)
             if self._deliveries.receipt(delivery):
                 continue
-            if channel.name in down or not self._send(delivery, notification, channel, settings):
+            if channel.name in down or not self._send(delivery, notification, channel, settings, recipients):
                 down.add(channel.name)
                 self._deliveries.postpone(delivery)
 
@@ -62,15 +72,27 @@ class Notifications:
             return True  # it would arrive after its own outcome
         notification = Notification(delivery.topic, run, run.approval)
         channel = next(
-            (each for each in notification.audience(settings.notifications) if each.name == delivery.channel), None
+            (each for each in notification.channels(settings.notifications) if each.name == delivery.channel), None
         )
-        return channel is None or self._send(delivery, notification, channel, settings)
+        if channel is None:
+            return True
+        recipients = Audience(notification, settings, self._directory).recipients(channel)
+        if delivery.revision:
+            recipients = tuple(each for each in recipients if each in delivery.recipients)
+        return not recipients or self._send(delivery, notification, channel, settings, recipients)
 
-    def _send(self, delivery: Delivery, notification: Notification, channel: Channel, settings: Settings) -> bool:
+    def _send(
+        self,
+        delivery: Delivery,
+        notification: Notification,
+        channel: Channel,
+        settings: Settings,
+        recipients: tuple[str, ...],
+    ) -> bool:
         about = {"run_id": delivery.run_id, "topic": delivery.topic.value, "channel": channel.name}
         worded = notice(notification, self._links, timezone=settings.timezone, show_input=channel.show_input)
         try:
-            self._senders[channel.type].send(channel, worded)
+            self._senders[channel.type].send(channel, replace(worded, recipients=recipients))
         except Unavailable as error:
             log.warning("notification not sent", extra=about | {"error": error.message})
             return False

@@ -40,7 +40,7 @@ class Deliveries:
     def postpone(self, delivery: Delivery) -> None:
         with aws_errors("its queue"):
             self._aws.client("sqs").send_message(
-                QueueUrl=self._queue, MessageBody=encode(delivery), DelaySeconds=_FIRST_PAUSE_SECONDS
+                QueueUrl=self._queue, MessageBody=encode(delivery, compact=True), DelaySeconds=_FIRST_PAUSE_SECONDS
             )
         with suppress(Refused):  # the queue was quicker
             self._note(delivery, "postponed", ABSENT)
@@ -76,4 +76,5 @@ class Deliveries:
         self._tables.commit(put(self._address(delivery), {"receipt": receipt, TTL_ATTRIBUTE: expiry}, only_if))
 
     def _address(self, delivery: Delivery) -> Address:
-        return Address(self._tables.ledger, f"TOLD#{delivery.run_id}", f"{delivery.topic}#{delivery.channel}")
+        change = f"#{delivery.revision}" if delivery.revision else ""
+        return Address(self._tables.ledger, f"TOLD#{delivery.run_id}", f"{delivery.topic}#{delivery.channel}{change}")

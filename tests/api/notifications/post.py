@@ -23,11 +23,11 @@ skills:
 
 
 class Post:
-    def __init__(self, folder, server):
-        self.server, self.settings = server, SETTINGS.replace("URL", server.url)
+    def __init__(self, folder, server, settings=SETTINGS, project=PROJECT):
+        self.server, self.settings = server, settings.replace("URL", server.url)
         skills = {**code_skill("salary", "high"), **code_skill("quiet", "high")}
         skills |= code_skill("file", "high", inputs={"data": "object"})
-        self.yard = yard = Yard(folder, PROJECT | skills | {"config/skillyard.yaml": self.settings})
+        self.yard = yard = Yard(folder, project | skills | {"config/skillyard.yaml": self.settings})
         self.records, self.published, self.pauses, self._delivered = [], [], [], 0
         self.set_secret("chat_hook", server.url + SLACK_PATH + "\n")
         self.set_secret("hook_key", SIGNING_KEY)
