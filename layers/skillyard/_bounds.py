@@ -11,16 +11,16 @@ ERROR_CHARACTERS = 10_000
 _COUNTED = ("success", "data", "error", "code", "truncated")
 
 
-def bound(result: _wire.Result) -> _wire.Result:
+def bound(result: _wire.Result, characters: int = RESULT_CHARACTERS) -> _wire.Result:
     """Gives the result, cut until its compact JSON fits. Bounding twice changes nothing; other keys pass uncounted."""
     bounded = result.copy()
     if len(result.get("error", "")) > ERROR_CHARACTERS:
         bounded["error"] = result["error"][:ERROR_CHARACTERS]
         bounded["truncated"] = True
-    if "data" in result and _size(bounded) > RESULT_CHARACTERS:
+    if "data" in result and _size(bounded) > characters:
         bounded["data"] = ""
         bounded["truncated"] = True
-        bounded["data"] = _first_part(_compact(result["data"]), RESULT_CHARACTERS - _size(bounded))
+        bounded["data"] = _first_part(_compact(result["data"]), characters - _size(bounded))
     return bounded
 
 

@@ -34,6 +34,7 @@ class SkillContext(Record):
     agent_persona: Persona | None
     self_email: str | None
     contacts: Contacts | None
+    config: dict[str, Any] = {}  # noqa: RUF012 (a record copies its defaults)
     log: Logger
     _read_secret: Callable[[str], str]
 

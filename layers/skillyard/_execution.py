@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from skillyard import _wire
@@ -9,18 +10,48 @@ from skillyard._bounds import bound
 from skillyard._context import SkillContext
 from skillyard._json import MAX_DEPTH, NotJsonError, encodable, plain
 from skillyard._redaction import Redactor
-from skillyard._results import SkillResult
+from skillyard._results import SkillResult, ok
 from skillyard._secrets import MissingSecretError
 
 if TYPE_CHECKING:
     import asyncio
 
 Handler = Callable[[SkillContext], object]
-Code = Literal["skill_failed", "skill_error", "timeout", "crashed", "out_of_memory", "invalid_result", "missing_secret"]
+Code = Literal[
+    "skill_failed",
+    "skill_error",
+    "timeout",
+    "crashed",
+    "out_of_memory",
+    "invalid_result",
+    "missing_secret",
+    "no_preview",
+]
+
+
+class NoPreviewError(Exception):
+    """The handler has no `preview`, though its source looked as if it might."""
 
 
 def failure(code: Code, error: str) -> _wire.Result:
     return {"success": False, "error": encodable(error), "code": code}
+
+
+def timed_out(seconds: float) -> _wire.Result:
+    return failure("timeout", f"The skill was stopped: it did not finish within {seconds:g} s.")
+
+
+def handler_for(action: str | None, module: ModuleType) -> Handler:
+    """Picks the function of a handler's module that an invocation's `action` asks for."""
+    if action == "preview":
+        preview: Handler | None = getattr(module, "preview", None)
+        if not callable(preview):
+            raise NoPreviewError
+        return preview
+    execute: Handler = module.execute
+    if not callable(execute):
+        raise TypeError("execute is not a function")
+    return (lambda _: ok()) if action == "load" else execute
 
 
 def run_handler(load: Callable[[], Handler], ctx: SkillContext, redactor: Redactor) -> _wire.Result:
@@ -32,6 +63,8 @@ def run_handler(load: Callable[[], Handler], ctx: SkillContext, redactor: Redact
         return bound(redactor.result(result))
     except KeyboardInterrupt:
         raise
+    except NoPreviewError:
+        return failure("no_preview", "The handler has no preview function.")
     except BaseException as error:
         ctx.log.exception("The skill raised %s", type(error).__name__)
         return bound(redactor.result(_failure_of(error)))

@@ -1,6 +1,22 @@
 """What the platform and a skill's function say to each other. Internal.
 
 A deploy replaces functions one by one, so either side may be a release ahead: add keys, never change one.
+
+A function is sent an `Invocation`, and answers with a `Reply`. What it does depends on the invocation's `action`:
+
+| `action` | It answers `stale`, and runs nothing, unless | Then it | Within |
+|---|---|---|---|
+| absent | `terms` are the bundle's, and for an `approved` call the digest too | calls `execute(ctx)` | `timeout_ms` |
+| `preview` | the digest is the bundle's | calls `preview(ctx)` | `PREVIEW_SECONDS` |
+| `load` | the digest is the bundle's | loads the handler, calls nothing, and gives `ok()` | the time of a call |
+| any other | never: it is a later release's | | |
+
+Loading the handler has `LOAD_SECONDS` on top of those times. A request with an `action` has `NO_TERMS` and `NO_UPLOAD`,
+so a function that knows no actions answers `stale`, and never takes it for a call.
+
+A preview's result is redacted and bounded as a call's is. The code `skill_failed` refuses the call, `no_preview` says
+that the handler has none after all, and any other failure leaves the call waiting without one. A failure of `load`
+fails the deploy, which shows its `error`.
 """
 
 from typing import Any, Literal, NotRequired, TypedDict
@@ -10,6 +26,12 @@ SECRET_PREFIX_VARIABLE = "SKILLYARD_SECRET_PREFIX"
 PEOPLE_TABLE_VARIABLE = "SKILLYARD_PEOPLE_TABLE"
 # The people table holds {"pk": PEOPLE_PARTITION, "sk": id, "data": the person as JSON text}.
 PEOPLE_PARTITION = "PERSON"
+
+# Imports have time of their own, or a skill with a short timeout could never get warm.
+LOAD_SECONDS = 5
+PREVIEW_SECONDS = 5
+PREVIEW_CHARACTERS = 8_000  # the platform cuts a preview to this
+NO_TERMS = "none"  # no bundle has these
 
 
 class Bundle(TypedDict):
@@ -21,6 +43,8 @@ class Bundle(TypedDict):
     timeout_ms: int
     secrets: list[str]
     permissions: list[str]
+    config: NotRequired[dict[str, Any]]  # `ctx.config`; each call gets a copy of its own
+    former_digest: NotRequired[str]  # what release 0.1.0 made of the same files, if that differs
 
 
 class Caller(TypedDict):
@@ -46,7 +70,16 @@ class Upload(TypedDict):
     after: float
 
 
+NO_UPLOAD: Upload = {"url": "", "after": 1e12}
+
+
 class Invocation(TypedDict):
+    """The digest is the bundle's if `bundle_digest` is its `digest`.
+
+    Without that key the catalog is still release 0.1.0's, and `digest` must be its `digest` or its `former_digest`.
+    """
+
+    action: NotRequired[Literal["preview", "load"]]
     run_id: str
     input: dict[str, Any]
     caller: Caller
@@ -54,6 +87,7 @@ class Invocation(TypedDict):
     self_email: str | None
     terms: str  # what the gate judged; a function with other terms refuses
     digest: str
+    bundle_digest: NotRequired[str]
     approved: bool  # a function with another digest refuses an approved run
     upload: Upload
 

@@ -11,21 +11,24 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from skillyard import _contacts
+from skillyard import _contacts, _wire
+from skillyard._bounds import bound
 from skillyard._contacts import Contact, Contacts
 from skillyard._context import Caller, Persona, SkillContext
-from skillyard._execution import Handler, run_handler
+from skillyard._execution import Handler, handler_for, run_handler
 from skillyard._judging import judge
 from skillyard._log import Logger
 from skillyard._redaction import Redactor
 from skillyard._results import SkillResult
 from skillyard._secrets import DeclaredSecrets, MissingSecretError
+from skillyard._time_limit import TimeLimit
 
 __all__ = ["judge", "run_skill"]
 
 _MANIFESTS = ("skill.json", "tool.json")
 _SHARED = "_shared"
 _RUN_ID = "run_test"
+_DEFAULT_TIMEOUT_MS = 30_000
 
 
 def run_skill(
@@ -38,12 +41,16 @@ def run_skill(
     contacts: Iterable[Contact] = (),
     self_email: str | None = None,
     fakes: Mapping[str, object] | None = None,
+    config: Mapping[str, Any] | None = None,
+    preview: bool = False,
+    timeout_ms: float | None = None,
 ) -> SkillResult:
     """Runs a handler, and gives the result as an agent would get it: redacted, bounded, and a failure if it raises.
 
     Name the skill by its folder or by any file in it, such as the test's `__file__`. `fakes` are passed to `execute`
-    as keyword arguments. The handler is imported afresh and runs in this process, with its log on standard error.
-    Its timeout, its memory and the types of its inputs are not checked.
+    as keyword arguments. With `preview`, that function is called instead. `timeout_ms` replaces its time limit. The
+    handler is imported afresh and runs in this process, with its log on standard error. Its memory and the types of its
+    inputs are not checked.
     """
     folder, manifest = _find_skill(Path(folder_or_file).resolve())
     redactor = Redactor()
@@ -56,11 +63,21 @@ def run_skill(
         agent_persona=agent_persona,
         self_email=self_email,
         contacts=Contacts({contact.id: contact for contact in contacts}) if may_read_contacts else None,
+        config=json.loads(json.dumps(dict(config or {}), allow_nan=False)),
         log=Logger(_write_log, redactor, skill=manifest.get("name", folder.name), run_id=_RUN_ID),
         _read_secret=DeclaredSecrets(manifest.get("secrets", ()), partial(_read, vault), redactor.add),
     )
+    allowed = _wire.PREVIEW_SECONDS * 1000 if preview else manifest.get("timeout") or _DEFAULT_TIMEOUT_MS
+    limit = TimeLimit((allowed if timeout_ms is None else timeout_ms) / 1000)
+
+    def load() -> Handler:
+        handler = handler_for("preview" if preview else None, importlib.import_module("handler"))
+        limit.loaded()
+        return partial(handler, **fakes or {})
+
     with _importable(folder):
-        return SkillResult(**run_handler(partial(_load, fakes or {}), ctx, redactor))
+        result = limit.run(lambda: run_handler(load, ctx, redactor))
+    return SkillResult(**(bound(result, _wire.PREVIEW_CHARACTERS) if preview else result))
 
 
 def _find_skill(path: Path) -> tuple[Path, dict[str, Any]]:
@@ -89,10 +106,6 @@ def _read(vault: dict[str, str], key: str) -> str:
 
 def _write_log(line: str) -> None:
     sys.stderr.write(line + "\n")
-
-
-def _load(fakes: Mapping[str, object]) -> Handler:
-    return partial(importlib.import_module("handler").execute, **fakes)
 
 
 @contextmanager

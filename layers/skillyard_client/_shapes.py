@@ -127,6 +127,8 @@ class Approval(TypedDict):
     votes: list[Vote]
     editable: list[str]
     corrections: int
+    preview: Any  # what the skill's `preview` gave; only those who may decide, and admins, get it
+    preview_state: Literal["ready", "truncated", "unavailable", "withheld"] | None
     decision: Literal["approve", "deny"] | None
     decided_by: str | None
     decided_at: str | None

@@ -8,6 +8,18 @@ ORDERS = {
 }
 
 
+def preview(ctx: SkillContext) -> SkillResult:
+    """Shows an approver the order. It runs before anyone has approved, so it only reads."""
+    order_id, amount = ctx.input["order_id"], ctx.input["amount"]
+    order = ORDERS.get(order_id)
+    if order is None:
+        return fail(f"There is no order {order_id}.")
+    shown = {"Customer": order["customer"], "Order": order["items"], "Paid": f"${order['paid']:,.2f}"}
+    if not 0 < amount <= order["paid"]:
+        shown["Warning"] = "This amount cannot be refunded. Correct it, or deny the call."
+    return ok(shown)
+
+
 def execute(ctx: SkillContext) -> SkillResult:
     order_id, amount = ctx.input["order_id"], ctx.input["amount"]
     order = ORDERS.get(order_id)

@@ -27,3 +27,13 @@ def test_it_refunds_no_more_than_was_paid():
     assert run_skill(__file__, {"order_id": "8841", "amount": 640}).data["customer"] == "Ada Okafor"
     assert "at most $640.00" in run_skill(__file__, {"order_id": "8841", "amount": 640.01}).error
     assert "no order 1" in run_skill(__file__, {"order_id": "1", "amount": 5}).error
+
+
+def test_an_approver_sees_the_order_and_nobody_is_asked_about_an_unknown_one():
+    def preview(order_id, amount):
+        return run_skill(__file__, {"order_id": order_id, "amount": amount}, preview=True)
+
+    shown = {"Customer": "Ada Okafor", "Order": "Espresso machine, 2 bags of beans", "Paid": "$640.00"}
+    assert preview("8841", 200).data == shown
+    assert "cannot be refunded" in preview("8841", 9000).data["Warning"]
+    assert preview("1", 200).error == "There is no order 1."

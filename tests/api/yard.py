@@ -7,6 +7,7 @@ import threading
 
 import httpx
 
+from skillyard._runtime import _is_stale
 from skillyard_core.bootstrap import Platform
 from skillyard_core.project.loader import load_project
 from skillyard_functions.router.handler import dispatch
@@ -136,7 +137,7 @@ class Yard:
         skill = next((skill for skill in self.release.skills if names.skill_function(skill.name) == function), None)
         if skill is None:
             raise aws_error("ResourceNotFoundException", 404)
-        if event["terms"] != skill.terms or (event["approved"] and event["digest"] != skill.digest):
+        if _is_stale(event, {"terms": skill.terms, "digest": skill.digest}):
             return {"status": "stale"}
         self.invocations.append(event)
         behaviour = self.behaviours.get(skill.name, lambda event: {"success": True, "data": event["input"]})

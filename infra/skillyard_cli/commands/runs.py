@@ -1,6 +1,6 @@
 """`skillyard call` and `runs`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -165,6 +165,7 @@ def describe(run: "Run") -> None:
             "Link": approval["url"],
             "Decision": decision and f"{decision}, by {approval['decided_by']}, {output.when(approval['decided_at'])}",
             "Reason": approval["reason"],
+            "Preview": _preview(approval),
         }
     if run["verdict"]:
         shown["Rules"] = (
@@ -197,6 +198,13 @@ def _report_verdict(verdict: "DryRun", *, as_json: bool) -> None:
     else:
         why, needs = "\n".join(verdict["reasons"]), still_needed(verdict["needs"])
         output.fields({"Verdict": verdict["verdict"], "Rules": verdict["rules"], "Why": why, "Needs": needs})
+
+
+def _preview(approval: Mapping[str, Any]) -> str | None:
+    state, data = approval.get("preview_state"), approval.get("preview")  # an older deployment sends neither
+    if state == "unavailable":
+        return "There is no preview: the skill's broke or took too long."
+    return None if data is None else output.readable_json(data) + (" (cut short)" if state == "truncated" else "")
 
 
 def caller(run: "Run") -> str:

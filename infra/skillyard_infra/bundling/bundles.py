@@ -90,7 +90,7 @@ class Bundles:
         return self._layer(_package_files(*PLATFORM_PACKAGES), base=base)
 
     def skill(self, skill: Skill, code: Code) -> Archive:
-        files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill)}
+        files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill, code)}
         base = self._required(skill, code) if code.requirements else None
         if base and (clashes := sorted(base.names() & files.keys())):
             raise BuildError(f"{skill.source}: a requirement also installs {', '.join(clashes)}. Rename your file.")
@@ -155,7 +155,7 @@ def release_archive(project: Project) -> Archive:
     return cached(fingerprint(listing), lambda _: listing, base=base)
 
 
-def _describe(skill: Skill) -> bytes:
+def _describe(skill: Skill, code: Code) -> bytes:
     bundle = _wire.Bundle(
         name=skill.name,
         digest=skill.digest,
@@ -164,6 +164,8 @@ def _describe(skill: Skill) -> bytes:
         secrets=list(skill.secrets),
         permissions=list(skill.permissions),
     )
+    if code.config:
+        bundle["config"] = code.config
     return json.dumps(bundle).encode()
 
 

@@ -6,15 +6,13 @@ import time
 from collections.abc import Callable
 
 from skillyard import _wire
-from skillyard._execution import failure
+from skillyard._execution import failure, timed_out
 from skillyard._log import Logger
 from skillyard._redaction import Redactor
 from skillyard._runtime import process_table, worker
 from skillyard._runtime.conversation import Conversation
 from skillyard._runtime.process import FRESH_INTERPRETER, WorkerProcess
 
-# Imports have time of their own, or a skill with a short timeout could never get warm.
-LOAD_SECONDS = 5
 TICK_SECONDS = 0.05
 # The rest is this process's, which has to outlive the worker.
 MEMORY_SHARE = 0.95
@@ -48,8 +46,9 @@ class Supervisor:
         log = self.logger(event["run_id"])
         process, conversation = self._ready_worker()
         conversation.begin(event, log)
+        timeout = _wire.PREVIEW_SECONDS if event.get("action") == "preview" else self.bundle["timeout_ms"] / 1000
         try:
-            result = self._watch(process, conversation, latest)
+            result = self._watch(process, conversation, timeout, latest)
         except BaseException:
             self.stop()
             raise
@@ -75,10 +74,9 @@ class Supervisor:
             self._warm = (process, Conversation(process, self._redactor, self._write))
         return self._warm
 
-    def _watch(self, process: WorkerProcess, conversation: Conversation, latest: float) -> _wire.Result:
-        timeout = self.bundle["timeout_ms"] / 1000
+    def _watch(self, process: WorkerProcess, conversation: Conversation, timeout: float, latest: float) -> _wire.Result:
         weighed = time.monotonic()
-        deadline = min(latest, weighed + LOAD_SECONDS + timeout)
+        deadline = min(latest, weighed + _wire.LOAD_SECONDS + timeout)
         while True:
             exit_code = process.exit_code()  # before the exchange, so that a result sent while dying still counts
             conversation.exchange(TICK_SECONDS if exit_code is None else 0)
@@ -92,7 +90,7 @@ class Supervisor:
             if now >= deadline:
                 os.kill(process.pid, worker.SHOW_STACK)
                 time.sleep(TICK_SECONDS)
-                return failure("timeout", f"The skill was stopped: it did not finish within {timeout:g} s.")
+                return timed_out(timeout)
             if now - weighed >= TICK_SECONDS:
                 weighed = now
                 if process_table.resident_bytes(process.pid) > self._memory_mb * 2**20 * MEMORY_SHARE:

@@ -11,11 +11,12 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from copy import deepcopy
 from threading import RLock
 
 from skillyard import _contacts, _wire
 from skillyard._context import Caller, Persona, SkillContext
-from skillyard._execution import Handler, run_handler
+from skillyard._execution import Handler, handler_for, run_handler
 from skillyard._log import Logger
 from skillyard._redaction import Redactor
 from skillyard._runtime.capture import capture_logging, capture_streams
@@ -53,7 +54,7 @@ class _Worker:
             self._vault.forget()
         ctx = self._context(event)
         self._standard_log.log = ctx.log
-        result = run_handler(self._load, ctx, self._redactor)
+        result = run_handler(lambda: self._load(event.get("action")), ctx, self._redactor)
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):  # the handler may have closed or replaced it
                 stream.flush()
@@ -61,10 +62,10 @@ class _Worker:
             os._exit(0)
         self._send(result=result)
 
-    def _load(self) -> Handler:
-        execute: Handler = importlib.import_module("handler").execute
+    def _load(self, action: str | None) -> Handler:
+        handler = handler_for(action, importlib.import_module("handler"))
         self._send(loaded=True)
-        return execute
+        return handler
 
     def _context(self, event: _wire.Invocation) -> SkillContext:
         persona = event["agent_persona"]
@@ -78,6 +79,7 @@ class _Worker:
             agent_persona=Persona._received(persona) if persona else None,
             self_email=event["self_email"],
             contacts=contacts,
+            config=deepcopy(self._bundle.get("config", {})),
             log=Logger(self._log, self._redactor, skill=self._bundle["name"], run_id=event["run_id"]),
             _read_secret=DeclaredSecrets(self._bundle["secrets"], self._vault.get, self._hide),
         )

@@ -18,10 +18,11 @@ from skillyard_core.gate.model import OWN_NEED, Need
 from skillyard_core.gate.rules import Rule, rule_book
 from skillyard_core.identity.model import Principal
 from skillyard_core.identity.store import Directory
+from skillyard_core.ids import digest_of
 from skillyard_core.limits import MIB
 from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Approval, Choice, Decision, Run, Status
+from skillyard_core.runs.model import Approval, Choice, Decision, Preview, Run, Status
 from skillyard_core.runs.queries import MOST_READ
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.votes import recounted, with_needs
@@ -91,9 +92,11 @@ class Approvals:
     def get(self, principal: Principal, id: str) -> Run:
         """Gives an approval to its deciders, to the person for whom it was asked, and to admins unless personal."""
         run = self._as_of_today(principal, self.lifecycle.refresh(self._load(principal, id)))
-        if not (run.visible_to(principal) or self._concerns(principal, run)):
+        if (principal.is_admin and run.visible_to(principal)) or self._concerns(principal, run):
+            return run
+        if not run.visible_to(principal):
             raise _no_such_approval()
-        return run
+        return run.without_preview()
 
     def refusal(self, principal: Principal, run: Run) -> str | None:
         """Why this person may not decide, or None if they may."""
@@ -140,6 +143,8 @@ class Approvals:
         first, tried = [self.lifecycle.refresh(self._load(principal, id))], set[object]()
         inputs_seen = _approval(first[0]).corrections if corrections_seen is None else corrections_seen
 
+        previews: dict[str, Preview | None] = {}  # by input, so that a write which is tried again asks no second time
+
         def attempt() -> Run:
             stored = first.pop() if first else self.lifecycle.load(id)
             if any((vote.by, vote.at) in tried for vote in _approval(stored).all_votes):
@@ -148,7 +153,7 @@ class Approvals:
             counts_for = self._counts_for(principal, run)
             if run.require_waiting(now).corrections != inputs_seen and choice == "approve":
                 raise Conflict("Somebody has corrected this call meanwhile. Look at it again.", code="input_changed")
-            if corrected and (changed := self._corrected(run, choice, corrected, counts_for)):
+            if corrected and (changed := self._corrected(run, choice, corrected, counts_for, previews)):
                 run = changed
                 counts_for = tuple(rule for rule, refusal in self._refusals(principal, run).items() if not refusal)
             vote = _vote(principal, choice, reason, counts_for, now)
@@ -183,7 +188,12 @@ class Approvals:
         return replace(run, approval=recounted(approval, self.directory))
 
     def _corrected(
-        self, run: Run, choice: Choice, values: Mapping[str, Any], counts_for: tuple[str, ...]
+        self,
+        run: Run,
+        choice: Choice,
+        values: Mapping[str, Any],
+        counts_for: tuple[str, ...],
+        previews: dict[str, Preview | None],
     ) -> Run | None:
         """Gives the run with these values and judged anew, or None if they change nothing."""
         approval = _approval(run)
@@ -199,7 +209,10 @@ class Approvals:
             return None
         # A call that could now run unasked still runs on its corrector's word, and so spends no budget.
         theirs = next(replace(need, quorum=1) for need in approval.all_needs if need.rule in counts_for)
-        return run.correct(call, call.hold.all_needs if call.hold else (theirs,), self.clock.now())
+        run = run.correct(call, call.hold.all_needs if call.hold else (theirs,), self.clock.now())
+        if (input := digest_of(run.input)) not in previews:
+            previews[input] = self.resuming.preview(run, call)
+        return run.with_preview(previews[input])
 
     def _counts_for(self, principal: Principal, run: Run) -> tuple[str, ...]:
         """The needs that this person can help to meet. Raises if there is none."""

@@ -182,6 +182,9 @@ class Lambda:
         finally:
             self._used_at = self._clock.now()
 
+    def deadline(self, wait: timedelta) -> datetime:
+        return self._clock.now() + wait
+
     def prepare(self) -> None:
         """Makes the client. Threads may share one, but not the making of it.
 

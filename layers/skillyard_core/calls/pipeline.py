@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from skillyard_core import limits
+from skillyard_core.aws.tables import Write
 from skillyard_core.catalog.service import Catalog
 from skillyard_core.clock import Clock
 from skillyard_core.errors import (
@@ -102,6 +103,7 @@ class Pipeline:
         if run.status is Status.PENDING_APPROVAL:
             self._await_decision(run)  # and `resuming` brings it back to step 7
         if run.status is not Status.RUNNING:
+            self.note_given(call.principal, run)  # a preview's refusal is the skill's own words
             return run
         run = self.execute(run, call, undo=lambda refusal: self._fail_unstarted(run, refusal, idempotency))
         if run.finished_at and run.finished_at - now > _AT_ONCE:
@@ -176,11 +178,18 @@ class Pipeline:
             ruled = call.judgement and not call.hold
             also = self.judge.recording(call.principal, call.skill.name, call.spends) if ruled else ()
             with suppress(Superseded):
-                run = self.ledger.open(new, idempotency, call.proposal, also)
+                run = self._open(new, call, idempotency, also)
                 if run.id == new.id or not self._end_if_orphaned(run, call, idempotency):
                     return call, run, run.id == new.id
             call = self._judge(call, afresh=True)
         raise Throttled("Too many calls are spending the same budget at once. Try again.")
+
+    def _open(self, run: Run, call: Call, idempotency: Idempotency | None, also: Sequence[Write]) -> Run:
+        if not (run.approval and call.skill.has_preview):
+            return self.ledger.open(run, idempotency, call.proposal, also)
+        from skillyard_core.calls.previews import open_previewed
+
+        return open_previewed(run, call, idempotency, kind=self.kind(call.skill), ledger=self.ledger, clock=self.clock)
 
     def _ask(self, call: Call, hold: Hold, now: datetime) -> Run:
         """Makes the run that waits, or one that has failed if there are too few people to decide it."""

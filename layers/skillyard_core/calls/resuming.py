@@ -21,7 +21,7 @@ from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Credential, identify
 from skillyard_core.identity.store import Directory
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Call, Dialogue, Outcome, Run, Status, invalid_state
+from skillyard_core.runs.model import Call, Dialogue, Outcome, Preview, Run, Status, invalid_state
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.votes import recounted, with_needs
 
@@ -82,6 +82,14 @@ class Resuming:
                 call, input=self.pipeline.validate(call.principal, call.skill, run.input | dict(corrections))
             )
         return self._judge_again(call, run)
+
+    def preview(self, corrected: Run, call: Call) -> Preview | None:
+        """Asks the skill anew, since its preview was of another input. Raises `InvalidInput` if it refuses this one."""
+        if not call.skill.has_preview:
+            return None
+        from skillyard_core.calls.previews import of_correction
+
+        return of_correction(self.pipeline.kind(call.skill), corrected, call)
 
     def _readmit_approved(self, run: Run) -> Call:
         call, approval = self._identify_again(run, run.credential), run.approval

@@ -79,6 +79,14 @@ class SkillKind(ABC):
         """Tells an approver what the call would do."""
         return call.skill.description
 
+    def preview(self, run: Run, call: Call) -> Outcome | None:
+        """Looks ahead at a call that is about to wait, if its skill `has_preview`. It must only read, and not raise.
+
+        A success is shown to those who decide, and the code `skill_failed` refuses the call. After any other failure
+        the call waits without a preview. None means that the skill has none after all.
+        """
+        return None
+
     def resume(self, call: Call, run: Run) -> Call:
         """Reviews an approved call again before it runs. Raises if it is no longer what was approved."""
         return call

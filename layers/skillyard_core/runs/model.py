@@ -44,6 +44,17 @@ class Decision:
     counts_for: tuple[str, ...] = (OWN_NEED,)  # the needs that it helps to meet, as they were last counted
 
 
+PreviewState = Literal["ready", "truncated", "unavailable", "withheld"]
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a skill says of a call that waits. It was read without approval, so its caller is never shown it."""
+
+    state: PreviewState
+    data: Any = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Approval:
     """What a run waits for. It has its own copy of what the page shows, since the skill may change meanwhile."""
@@ -59,6 +70,7 @@ class Approval:
     votes: tuple[Decision, ...] = ()  # kept only with `needs`
     editable: tuple[str, ...] = ()
     corrections: int = 0  # how often an approver has changed the input
+    preview: Preview | None = None  # of the input as it is now
     decision: Decision | None = None
     attempt: int = 1  # counts the workflows started for it
     waiter: str | None = field(default=None, repr=False)  # wakes the workflow; never leaves the server
@@ -302,6 +314,7 @@ class Run:
             votes=(),
             editable=call.hold.editable if call.hold else approval.editable,
             corrections=approval.corrections + 1,
+            preview=None,
         )
         requested = self.input if self.requested_input is None else self.requested_input
         return replace(
@@ -315,6 +328,13 @@ class Run:
     def require_whole(self) -> None:
         if self.damaged:
             raise Conflict("Its stored input is damaged, so it cannot run.", code="damaged")
+
+    def with_preview(self, preview: Preview | None) -> "Run":
+        return replace(self, approval=replace(self.approval, preview=preview)) if self.approval else self
+
+    def without_preview(self) -> "Run":
+        """The run for someone who may not read its preview."""
+        return self.with_preview(Preview("withheld")) if self.approval and self.approval.preview else self
 
     def require_waiting(self, now: datetime) -> Approval:
         if self.approval is None or self.status is not Status.PENDING_APPROVAL:

@@ -189,6 +189,28 @@ class RunOpening:
             return self._items.read(first)  # a damaged one raises, since it may have run
         raise Conflict("This call was made before, and its run is no longer kept.", code="run_not_kept")
 
+    def earlier(self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None) -> Run | None:
+        """Reads what `open` would find for a run that waits: the one that it repeats, or a full quota, which raises."""
+        first = self.replay(run.caller, idempotency, run.created_at) if idempotency else None
+        if found := first or self._duplicate(run, proposal)[1]:
+            return found
+        if len((self._tables.get(self._quota_address(run)) or {}).get("runs", ())) >= limits.PENDING_PER_CALLER:
+            self._make_room(run)
+        return None
+
+    def take_turn(self, run: Run, now: datetime, until: datetime) -> bool:
+        """Keeps identical calls out until `end_turn`, or that time. False if one of them has the turn."""
+        free = Expression(f"{ABSENT.text} OR #{TTL_ATTRIBUTE} <= :now", {":now": _seconds(now)})
+        try:
+            self._tables.commit(put(self._turn_address(run), {"run_id": run.id, TTL_ATTRIBUTE: _seconds(until)}, free))
+        except Superseded:
+            return False
+        return True
+
+    def end_turn(self, run: Run) -> None:
+        with suppress(Superseded, Unavailable):  # it is another's by now, or runs out by itself
+            self._tables.commit(delete(self._turn_address(run), Expression("#run_id = :own", {":own": run.id})))
+
     def freeing(self, caller: Caller, idempotency: Idempotency) -> Write:
         return delete(self._key_address(caller, idempotency))
 
@@ -263,6 +285,9 @@ class RunOpening:
         identity = [run.caller.id, run.skill, run.digest, run.input, *([proposal.digest] if proposal else [])]
         return Address(self._tables.ledger, f"TWIN#{digest_of(identity)}", "TWIN")
 
+    def _turn_address(self, run: Run) -> Address:
+        return self._duplicate_address(run, None)._replace(sk="TURN")
+
     def _withheld_address(self, run: Run) -> Address:
         # Not in the ledger, whose stream would carry the text on.
         return Address(self._tables.catalog, f"WITHHELD#{run.id}", "WITHHELD")
@@ -285,7 +310,7 @@ class Ledger:
         self._tables = tables
         self._bucket = bucket
         self.items = RunItems(tables, bucket)
-        self._opening = RunOpening(tables, self.items, self._load)
+        self.opening = RunOpening(tables, self.items, self._load)
 
     def open(
         self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None, also: Sequence[Write] = ()
@@ -294,15 +319,15 @@ class Ledger:
 
         `also` is committed with it. Raises `Superseded` if a condition of those fails.
         """
-        return self._opening.open(run, idempotency, proposal, also)
+        return self.opening.open(run, idempotency, proposal, also)
 
     def withheld(self, run: Run) -> dict[str, str]:
         """The text that came with a run and is no part of its record. It is deleted when the run ends."""
-        return self._opening.withheld(run)
+        return self.opening.withheld(run)
 
     def replay(self, caller: Caller, idempotency: Idempotency, now: datetime) -> Run | None:
         """The run that has this key. Raises `Conflict` if the key came with another request."""
-        return self._opening.replay(caller, idempotency, now)
+        return self.opening.replay(caller, idempotency, now)
 
     def get(self, id: str) -> Run | None:
         item = self._tables.get(self._tables.log_address(id))
@@ -312,10 +337,10 @@ class Ledger:
     def save(self, before: Run, after: Run, *, freeing: Idempotency | None = None, event: Event | None = None) -> Run:
         """Replaces a run. Raises `Superseded` unless `before` is what is stored."""
         after = replace(after, revision=before.revision + 1)
-        also = [self._opening.freeing(after.caller, freeing)] if freeing else []
+        also = [self.opening.freeing(after.caller, freeing)] if freeing else []
         also += [giving_back(self._tables, spend) for spend in before.spent if not after.spent]
         also += recording(self._tables, event)
-        self._tables.commit(self.items.writing(before, after), *also, *self._opening.closing(after))
+        self._tables.commit(self.items.writing(before, after), *also, *self.opening.closing(after))
         return after
 
     def runs(

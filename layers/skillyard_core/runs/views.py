@@ -7,7 +7,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from skillyard_core.gate.model import Hold, Judgement, Need, Verdict
-from skillyard_core.runs.model import Approval, Choice, Run
+from skillyard_core.runs.model import Approval, Choice, PreviewState, Run
 from skillyard_core.skills.model import Kind, RiskLevel
 
 RunStatus = Literal[
@@ -75,6 +75,8 @@ class ApprovalView(TypedDict):
     votes: list[VoteView]
     editable: list[str]
     corrections: int
+    preview: Any
+    preview_state: PreviewState | None
     decision: Choice | None
     decided_by: str | None
     decided_at: str | None
@@ -106,7 +108,9 @@ class RunView(TypedDict):
     damaged: bool  # its stored input or result cannot be read, and is shown empty
 
 
-def run(run: Run, links: Links) -> RunView:
+def run(run: Run, links: Links, *, with_preview: bool = False) -> RunView:
+    """A preview is left out unless it is asked for, since most views go to an agent or a channel."""
+    run = run if with_preview else run.without_preview()
     status: Any = run.shown_status.value
     return {
         "id": run.id,
@@ -178,6 +182,8 @@ def _approval(approval: Approval, url: str) -> ApprovalView:
         ],
         "editable": list(approval.editable),
         "corrections": approval.corrections,
+        "preview": approval.preview.data if approval.preview else None,
+        "preview_state": approval.preview.state if approval.preview else None,
         "decision": decision.verdict if decision else None,
         "decided_by": decision.by if decision else None,
         "decided_at": time(decision.at) if decision else None,

@@ -1,14 +1,16 @@
 """Reads what a project's files say about a skill of any kind: its risk, its VPC, and the settings' `skills`."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from skillyard._json import NotJsonError, plain
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, is_section, present
 from skillyard_core.skills.model import RISK_SCORES, RiskLevel, SkillRules, Vpc
-from skillyard_core.spelling import quoted, suggestion
+from skillyard_core.spelling import quoted, shorten, suggestion
 
 _SUBNET = Form(r"subnet-([0-9a-f]{8}|[0-9a-f]{17})", "the id of a subnet, such as subnet-0123456789abcdef0")
 _GROUP = Form(r"sg-([0-9a-f]{8}|[0-9a-f]{17})", "the id of a security group, such as sg-0123456789abcdef0")
@@ -20,6 +22,7 @@ class RuleEntry:
     node: Node
     rules: dict[str, Any]  # the fields of SkillRules that it sets
     code: dict[str, Any]  # the fields of Code that it sets
+    config: dict[str, Any]
 
 
 def read_rule_entries(node: Node, channels: Collection[str]) -> tuple[RuleEntry, ...]:
@@ -31,7 +34,9 @@ def rules_for(name: str, entries: Sequence[RuleEntry]) -> SkillRules:
 
 
 def code_settings_for(name: str, entries: Sequence[RuleEntry]) -> dict[str, Any]:
-    return {key: value for entry in _matching(name, entries) for key, value in entry.code.items()}
+    matching = _matching(name, entries)
+    config = {key: value for entry in matching for key, value in entry.config.items()}
+    return {key: value for entry in matching for key, value in entry.code.items()} | {"config": config}
 
 
 def _matching(name: str, entries: Sequence[RuleEntry]) -> list[RuleEntry]:
@@ -40,7 +45,7 @@ def _matching(name: str, entries: Sequence[RuleEntry]) -> list[RuleEntry]:
 
 
 def _entry(pattern: str, node: Node, channels: Collection[str]) -> RuleEntry:
-    node.only(("approval", "approvers", "editable", "notify", "memory_mb", "vpc"))
+    node.only(("approval", "approvers", "editable", "notify", "memory_mb", "vpc", "config"))
     notify = node["notify"].texts()
     for channel in notify:
         if channel not in channels:
@@ -52,7 +57,19 @@ def _entry(pattern: str, node: Node, channels: Collection[str]) -> RuleEntry:
         notify=notify if node["notify"].given else None,
     )
     code = present(memory_mb=node["memory_mb"].integer(128, 10_240), vpc=read_vpc(node["vpc"]))
-    return RuleEntry(pattern, node, rules, code)
+    return RuleEntry(pattern, node, rules, code, _config(node["config"]))
+
+
+def _config(node: Node) -> dict[str, Any]:
+    config = {key: child.plain() for key, child in node.entries().items()}
+    try:
+        text = json.dumps(plain(config))
+    except NotJsonError as error:
+        node.error(f"must hold only what JSON can, but config{shorten(error.path)} {error}")
+        return {}
+    if "${secret:" in text:
+        node.error("holds plain values, and nothing in it is filled in; read a secret with ctx.secret")
+    return config
 
 
 def read_risk(node: Node) -> RiskLevel | int:

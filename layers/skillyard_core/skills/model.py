@@ -81,6 +81,7 @@ class Skill:
     allowed_callers: tuple[str, ...] | None = None
     timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
     content: dict[str, Any] = field(default_factory=dict)  # what its kind needs to run it; never listed
+    has_preview: bool = False  # whether its kind is asked for one when a call is about to wait
     origin: Origin | None = None
     rules: SkillRules = SkillRules()
     version: int = 0  # the registry's number

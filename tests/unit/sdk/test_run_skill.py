@@ -1,7 +1,9 @@
 """`run_skill` treats a handler as the platform does."""
 
 import json
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -126,3 +128,39 @@ def test_a_task_left_behind_is_cancelled(skill):
 def test_a_path_that_is_no_skill_is_an_error(skill):
     with pytest.raises(FileNotFoundError, match="not a skill's folder"):
         run_skill(skill("return ok()") / "mistyped")
+
+
+def test_config_is_empty_unless_given_and_arrives_as_json(skill):
+    folder = skill("return ok(ctx.config)")
+    assert run_skill(folder).data == {}
+    assert run_skill(folder, config={"hosts": ("a",)}).data == {"hosts": ["a"]}
+
+
+def test_a_preview_runs_in_place_of_execute_and_is_cut_as_an_approver_gets_it(skill):
+    handler = "from skillyard import ok\ndef execute(ctx): 1 / 0\ndef preview(ctx, n): return ok('x' * n)"
+    folder = skill("", files={"handler.py": handler})
+    assert run_skill(folder, preview=True, fakes={"n": 2}) == ok("xx")
+    assert run_skill(folder, preview=True, fakes={"n": 9_000}).truncated
+    assert run_skill(skill("1 / 0", "plain"), preview=True).code == "no_preview"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "while True: pass",
+        "import time; time.sleep(600)",
+        "import asyncio; return asyncio.sleep(600)",
+        "import time\n    try: time.sleep(600)\n    except BaseException: return ok('went on')",
+    ],
+)
+def test_a_handler_is_stopped_at_its_timeout(skill, body):
+    handler = signal.getsignal(signal.SIGUSR2)
+    result = run_skill(skill(body, timeout=30))
+    assert (result.code, result.error) == ("timeout", "The skill was stopped: it did not finish within 0.03 s.")
+    assert signal.getsignal(signal.SIGUSR2) == handler
+
+
+def test_a_busy_loop_is_stopped_in_any_thread_and_a_test_may_set_the_limit(skill):
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(run_skill, skill("while True: pass"), timeout_ms=30).result().code == "timeout"
+    assert run_skill(skill("import time; time.sleep(0.03); return ok()", timeout=1), timeout_ms=float("inf")).success

@@ -75,7 +75,8 @@ def get_verdict(request: Request, name: str, query: AsAgent, body: NewRun) -> vi
 @routes.add("GET", "/v1/runs/{id}")
 def get_run(request: Request, id: str, query: Waiting) -> RunView:
     """A run, as soon as it has ended or `wait` is over."""
-    return _view(request, request.platform.runs.get(request.principal, id, query.wait))
+    run = request.platform.runs.get(request.principal, id, query.wait)
+    return _view(request, run, with_preview=request.principal.is_admin)
 
 
 @routes.add("POST", "/v1/runs/{id}/cancel")
@@ -88,7 +89,7 @@ def cancel_run(request: Request, id: str) -> RunView:
 def list_approvals(request: Request, query: ApprovalsQuery) -> Items[RunView]:
     """The runs that this person may decide, newest first."""
     page = request.platform.approvals.list(request.principal, query.paging, status=query.status)
-    return items(page, lambda run: _view(request, run))
+    return items(page, lambda run: _view(request, run, with_preview=True))
 
 
 @routes.add("GET", "/v1/approvals/{id}")
@@ -97,7 +98,7 @@ def get_approval(request: Request, id: str) -> Reviewed:
     run = request.platform.approvals.get(request.principal, id)
     change = request.platform.taught.reviews.card(request.principal, run)
     schema = request.platform.approvals.editable_schema(run)
-    return {**_view(request, run), "change": taught_views.card(change) if change else None, "editable_schema": schema}
+    return {**_view(request, run, with_preview=True), "change": taught_views.card(change) if change else None, "editable_schema": schema}
 
 
 @routes.add("POST", "/v1/approvals/{id}/decision")
@@ -106,7 +107,7 @@ def decide(request: Request, id: str, body: NewDecision) -> RunView:
     run = request.platform.approvals.decide(
         request.principal, id, body.decision, body.reason, corrected=body.input, corrections_seen=body.corrections
     )
-    return _view(request, run)
+    return _view(request, run, with_preview=True)
 
 
 @routes.add("POST", "/v1/runs/{id}/input", unfinished=lambda run: run["result"] is None)
@@ -116,5 +117,5 @@ def answer_run(request: Request, id: str, query: AsAgent, body: NewAnswer) -> Ru
     return _view(request, request.platform.resuming.answer(credential, body.state, dialogue, run_id=id))
 
 
-def _view(request: Request, run: Run) -> RunView:
-    return views.run(run, request.platform.links)
+def _view(request: Request, run: Run, *, with_preview: bool = False) -> RunView:
+    return views.run(run, request.platform.links, with_preview=with_preview)

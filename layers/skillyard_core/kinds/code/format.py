@@ -71,6 +71,9 @@ class CodeReader(Reader):
         return True
 
     def check(self, stage: Stage) -> None:
+        for entry in stage.rule_entries:
+            if entry.config and entry.pattern in self.inventory.skills.keys() - self._found.keys():
+                entry.node["config"].warn("has no effect, as only a code skill's handler reads it; remove it")
         for name, (manifest, _) in self._found.items():
             for item in (*manifest["secrets"].items(), *manifest["install"]["requires_secrets"].items()):
                 if item.value.lower() in stage.settings.platform_secrets:
@@ -80,12 +83,13 @@ class CodeReader(Reader):
                     caller.warn(f"there is no agent {quoted(caller.value)}; {suggestion(caller.value, stage.agents)}")
 
     def apply(self, stage: Stage) -> None:
-        """Gives each function its IAM statements. They are a part of what a skill can do, and so of its digest."""
+        """Gives each function its IAM statements and config. They decide what a skill does, so its digest has them."""
         for name, (_, code) in self._found.items():
             skill = self.inventory.skills[name]
             statements = tuple(each for granted in skill.permissions for each in stage.permissions.get(granted, ()))
             settings = code_settings_for(name, stage.rule_entries)
-            self.inventory.add(replace(skill, digest=digest_of([skill.digest, statements])))
+            config = [settings["config"]] if settings["config"] else []
+            self.inventory.add(replace(skill, digest=digest_of([skill.digest, statements, *config])))
             self.inventory.build(name, replace(code, statements=statements, **settings))
 
     def _read_skill(self, source: Source, others: Sequence[Path], shared: CodeFolder) -> None:
@@ -99,7 +103,9 @@ class CodeReader(Reader):
             return
         skill = manifest.skill
         if self.inventory.claim(skill.name, source, manifest.node["name"].line) and self.findings.errors == errors:
-            self.inventory.add(replace(skill, digest=digest_of([skill.digest, own.digest, shared.digest])))
+            digest = digest_of([skill.digest, own.digest, shared.digest])
+            has_preview = _has_preview(self.findings.source(own.files[HANDLER]))
+            self.inventory.add(replace(skill, digest=digest, has_preview=has_preview))
             bundled = own.files | {f"{SHARED}/{name}": path for name, path in shared.files.items()}
             code = Code(files=bundled, requirements=own.requirements + shared.requirements)
             self._found[skill.name] = manifest.node, code
@@ -162,11 +168,31 @@ def _check_execute(source: Source, module: ast.Module) -> None:
             if not node.decorator_list and not _takes_one(node.args):
                 source.error(node.lineno, "execute must take one argument; write def execute(ctx):")
             return
-    if any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(module)):
-        return
-    symbols = symtable.symtable(ast.unparse(module), source.name, "exec").get_symbols()
-    if not any(symbol.get_name() == "execute" and symbol.is_local() for symbol in symbols):
+    if not _may_define(module, source, "execute"):
         source.error(1, "has no execute function; add def execute(ctx): at the top level")
+
+
+def _has_preview(source: Source) -> bool:
+    """Tells whether a handler may have a `preview`. Where its source leaves that open, its function is asked."""
+    data = source.path.read_bytes()
+    if b"preview" not in data and not re.search(rb"import[\s\\]*\*", data):
+        return False
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(data)
+        for node in module.body:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "preview":
+                if node.decorator_list or _takes_one(node.args):
+                    return True
+                source.warn(node.lineno, "preview is not shown to approvers, as it does not take one argument, ctx")
+                return False
+        return _may_define(module, source, "preview")
+
+
+def _may_define(module: ast.Module, source: Source, name: str) -> bool:
+    if any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(module)):
+        return True
+    symbols = symtable.symtable(ast.unparse(module), source.name, "exec").get_symbols()
+    return any(symbol.get_name() == name and symbol.is_local() for symbol in symbols)
 
 
 def _takes_one(arguments: ast.arguments) -> bool:

@@ -1,6 +1,6 @@
 """What a deploy needs to know of a code skill."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,5 +14,6 @@ class Code:
     files: dict[str, Path]  # by their path in the bundle: `handler.py`, `_shared/dates.py`; no tests
     requirements: tuple[Path, ...] = ()  # the skill's own, and the shared code's
     statements: tuple[dict[str, Any], ...] = ()  # IAM statements in IAM's own JSON form
+    config: dict[str, Any] = field(default_factory=dict)  # `ctx.config`
     memory_mb: int = 256
     vpc: Vpc | None = None

@@ -1,13 +1,25 @@
 """Runs a code skill in its own function."""
 
 from skillyard import _wire
+from skillyard_core import limits
+from skillyard_core.errors import SkillyardError
 from skillyard_core.kinds.contract import FunctionKind
-from skillyard_core.runs.model import Call, Run
+from skillyard_core.runs.model import Call, Outcome, Run, failure
 from skillyard_core.skills.model import Kind
 
 
 class CodeKind(FunctionKind):
     name = Kind.CODE
+
+    def preview(self, run: Run, call: Call) -> Outcome | None:
+        function, event = self.request(run, call, _wire.NO_UPLOAD)
+        event["action"], event["terms"] = "preview", _wire.NO_TERMS
+        try:
+            invoked = self._functions.invoke(function, event, self._functions.deadline(limits.PREVIEW_WAIT))
+        except SkillyardError as error:
+            return Outcome.of(failure(error.code, error.message))
+        outcome = Outcome.of_reply(run.skill, b"" if invoked.failed else invoked.body)
+        return None if outcome.result.get("code") == "no_preview" else outcome
 
     def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, _wire.Invocation]:
         principal, caller = call.principal, run.caller
