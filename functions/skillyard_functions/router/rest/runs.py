@@ -98,7 +98,11 @@ def get_approval(request: Request, id: str) -> Reviewed:
     run = request.platform.approvals.get(request.principal, id)
     change = request.platform.taught.reviews.card(request.principal, run)
     schema = request.platform.approvals.editable_schema(run)
-    return {**_view(request, run, with_preview=True), "change": taught_views.card(change) if change else None, "editable_schema": schema}
+    return {
+        **_view(request, run, with_preview=True),
+        "change": taught_views.card(change) if change else None,
+        "editable_schema": schema,
+    }
 
 
 @routes.add("POST", "/v1/approvals/{id}/decision")
