@@ -1,11 +1,15 @@
 """What a handler is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from skillyard._contacts import Contacts
 from skillyard._log import Logger
 from skillyard._record import Record
+
+
+class UndeclaredConnectionError(Exception):
+    """The handler asked for the token of a connection that its manifest does not list."""
 
 
 class Caller(Record):
@@ -37,7 +41,16 @@ class SkillContext(Record):
     config: dict[str, Any] = {}  # noqa: RUF012 (a record copies its defaults)
     log: Logger
     _read_secret: Callable[[str], str]
+    _tokens: Mapping[str, str] = {}
 
     def secret(self, key: str) -> str:
         """A secret that the manifest declares. Raises `MissingSecretError` if the vault has no value for it."""
         return self._read_secret(key)
+
+    def token(self, connection: str) -> str:
+        """The access token of a connection that the manifest declares: the caller's own, or the deployment's."""
+        if connection not in self._tokens:
+            raise UndeclaredConnectionError(
+                f"The connection '{connection}' is not declared. Add it to \"connections\" in the manifest."
+            )
+        return self._tokens[connection]

@@ -1,6 +1,6 @@
 """Takes the values of secrets out of text and JSON, and alters nothing else. Internal."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 from skillyard import _wire
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from skillyard._spellings import Spellings
 
 MARK = "[REDACTED]"
+_MOST_TOKENS = 32
 
 
 class Redactor:
@@ -16,6 +17,7 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: set[str] = set()
+        self._tokens: list[str] = []
         self._spellings: Spellings | None = None
         for secret in secrets:
             self.add(secret)
@@ -24,8 +26,17 @@ class Redactor:
         from skillyard._spellings import Spellings
 
         if secret not in self._secrets:
-            self._spellings = Spellings({*self._secrets, secret})
+            self._spellings = Spellings({*self._secrets, *self._tokens, secret})
             self._secrets.add(secret)
+
+    def add_tokens(self, tokens: Collection[str]) -> None:
+        """Adds a call's access tokens. Only the latest are kept, or a warm function would slow with each person."""
+        known = set(self._tokens)
+        self._tokens = [*[each for each in self._tokens if each not in tokens][-_MOST_TOKENS:], *tokens]
+        if not known.issuperset(tokens):
+            from skillyard._spellings import Spellings
+
+            self._spellings = Spellings({*self._secrets, *self._tokens})
 
     def text(self, text: str) -> str:
         return self.part(text, 0, len(text))

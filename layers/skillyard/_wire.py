@@ -90,6 +90,7 @@ class Invocation(TypedDict):
     bundle_digest: NotRequired[str]
     approved: bool  # a function with another digest refuses an approved run
     upload: Upload
+    tokens: NotRequired[dict[str, str]]  # the caller's access token for each connection that the skill declares
 
 
 class Result(TypedDict):

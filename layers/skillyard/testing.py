@@ -36,6 +36,7 @@ def run_skill(
     input: Mapping[str, Any] | None = None,
     *,
     secrets: Mapping[str, str] | None = None,
+    tokens: Mapping[str, str] | None = None,
     caller: Caller | None = None,
     agent_persona: Persona | None = None,
     contacts: Iterable[Contact] = (),
@@ -53,7 +54,8 @@ def run_skill(
     inputs are not checked.
     """
     folder, manifest = _find_skill(Path(folder_or_file).resolve())
-    redactor = Redactor()
+    sent = _as_sent(tokens or {}, manifest.get("connections", ()))
+    redactor = Redactor(sent.values())
     vault = {key.lower(): value for key, value in (secrets or {}).items()}
     may_read_contacts = _contacts.PERMISSION in manifest.get("permissions", ())
     ctx = SkillContext(
@@ -66,6 +68,7 @@ def run_skill(
         config=json.loads(json.dumps(dict(config or {}), allow_nan=False)),
         log=Logger(_write_log, redactor, skill=manifest.get("name", folder.name), run_id=_RUN_ID),
         _read_secret=DeclaredSecrets(manifest.get("secrets", ()), partial(_read, vault), redactor.add),
+        _tokens=sent,
     )
     allowed = _wire.PREVIEW_SECONDS * 1000 if preview else manifest.get("timeout") or _DEFAULT_TIMEOUT_MS
     limit = TimeLimit((allowed if timeout_ms is None else timeout_ms) / 1000)
@@ -96,6 +99,12 @@ def _as_delivered(given: Mapping[str, Any], declared: dict[str, Any]) -> dict[st
     defaults = {name: form.get("default") for name, form in inputs.items() if isinstance(form, dict)}
     sent: dict[str, Any] = json.loads(json.dumps(dict(given), allow_nan=False))
     return {name: value for source in (defaults, sent) for name, value in source.items() if value is not None}
+
+
+def _as_sent(tokens: Mapping[str, str], declared: Iterable[str]) -> dict[str, str]:
+    if missing := [name for name in declared if name not in tokens]:
+        raise ValueError(f"There is no token for {missing[0]!r}, so Skillyard would refuse this call. Pass `tokens`.")
+    return {name: tokens[name] for name in declared}
 
 
 def _read(vault: dict[str, str], key: str) -> str:

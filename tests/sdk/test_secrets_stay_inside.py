@@ -102,3 +102,11 @@ def test_debug_logging_does_not_show_the_vaults_answer(function):
     )
     assert "GetSecretValue" in str(function.log())
     assert "half" not in function.log_text()
+
+
+def test_a_token_reaches_its_own_call_and_leaves_by_no_way(function):
+    source = "t = ctx.token('diary'); os.write(1, t.encode()); ctx.log.info(t); return ok([t, t[::-1]])"
+    assert function.run(source, tokens={"diary": "token-of-ada"})["data"] == ["[REDACTED]", "ada-fo-nekot"]
+    assert "token-of-ada" not in function.log_text()
+    assert [line["message"] for line in function.log()].count("[REDACTED]") == 2
+    assert "'diary' is not declared" in function.run(source)["error"]

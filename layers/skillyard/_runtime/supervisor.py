@@ -44,6 +44,7 @@ class Supervisor:
     def run(self, event: _wire.Invocation, latest: float) -> _wire.Result:
         """Runs one call. `latest` is on the monotonic clock, and binds even if the skill's timeout would allow more."""
         log = self.logger(event["run_id"])
+        self._redactor.add_tokens(event.get("tokens", {}).values())
         process, conversation = self._ready_worker()
         conversation.begin(event, log)
         timeout = _wire.PREVIEW_SECONDS if event.get("action") == "preview" else self.bundle["timeout_ms"] / 1000

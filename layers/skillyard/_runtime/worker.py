@@ -52,6 +52,7 @@ class _Worker:
     def call(self, event: _wire.Invocation) -> None:
         if event["approved"]:
             self._vault.forget()
+        self._redactor.add_tokens(event.get("tokens", {}).values())
         ctx = self._context(event)
         self._standard_log.log = ctx.log
         result = run_handler(lambda: self._load(event.get("action")), ctx, self._redactor)
@@ -82,6 +83,7 @@ class _Worker:
             config=deepcopy(self._bundle.get("config", {})),
             log=Logger(self._log, self._redactor, skill=self._bundle["name"], run_id=event["run_id"]),
             _read_secret=DeclaredSecrets(self._bundle["secrets"], self._vault.get, self._hide),
+            _tokens=event.get("tokens", {}),
         )
 
     def _hide(self, secret: str) -> None:

@@ -23,7 +23,8 @@ def test_the_names_are_pinned():
 
 def test_their_members_are_pinned():
     assert public(skillyard.SkillContext) == {
-        *("input", "secret", "log", "caller", "agent_persona", "contacts", "self_email", "run_id", "config")
+        *("input", "secret", "log", "caller", "agent_persona", "contacts", "self_email", "run_id"),
+        *("config", "token"),
     }
     assert public(skillyard.Caller) == {"agent", "person", "roles", "space"}
     assert public(skillyard.Persona) == {"display_name", "title", "email_signature"}
@@ -32,8 +33,8 @@ def test_their_members_are_pinned():
     assert public(skillyard.Logger) == {"debug", "info", "warning", "error", "critical", "exception"}
     assert public(skillyard.SkillResult) == {"success", "data", "error", "code", "truncated"}
     assert list(signature(skillyard.testing.run_skill).parameters) == [
-        *("folder_or_file", "input", "secrets", "caller", "agent_persona", "contacts", "self_email", "fakes"),
-        *("config", "preview", "timeout_ms"),
+        *("folder_or_file", "input", "secrets", "tokens", "caller", "agent_persona", "contacts", "self_email"),
+        *("fakes", "config", "preview", "timeout_ms"),
     ]
 
 

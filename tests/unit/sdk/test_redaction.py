@@ -182,3 +182,11 @@ def test_a_wrapped_secret_is_redacted_when_it_is_printed_line_by_line(before):
     assert (lines[0], lines[-1]) == ("first", "last")  # nothing is held back for long
     kept = "".join(lines[1:-1]).replace("[REDACTED]", "")
     assert len(kept) <= before * 4 / 3 + 8
+
+
+def test_only_the_latest_tokens_are_kept_and_every_secret():
+    redactor = Redactor(["the-first-secret"])
+    for number in range(40):
+        redactor.add_tokens([f"token-{number:03}", "shared-token"])
+    said = "the-first-secret shared-token token-039 token-010 token-000"
+    assert redactor.text(said) == "[REDACTED] " * 4 + "token-000"

@@ -164,3 +164,12 @@ def test_a_busy_loop_is_stopped_in_any_thread_and_a_test_may_set_the_limit(skill
     with ThreadPoolExecutor() as pool:
         assert pool.submit(run_skill, skill("while True: pass"), timeout_ms=30).result().code == "timeout"
     assert run_skill(skill("import time; time.sleep(0.03); return ok()", timeout=1), timeout_ms=float("inf")).success
+
+
+def test_a_handler_gets_the_tokens_that_it_declares_and_cannot_show_them(skill):
+    folder = skill("return ok([ctx.token(name) for name in ctx.input['of']])", inputs={"of": ""}, connections=["diary"])
+    tokens = {"diary": "first-access-token", "mail": "second-access-token"}
+    assert run_skill(folder, {"of": ["diary"]}, tokens=tokens) == ok(["[REDACTED]"])
+    assert "'mail' is not declared" in run_skill(folder, {"of": ["mail"]}, tokens=tokens).error
+    with pytest.raises(ValueError, match="no token for 'diary'"):
+        run_skill(folder, {"of": []})
