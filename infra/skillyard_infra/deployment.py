@@ -22,7 +22,7 @@ from skillyard_infra.api import Api
 from skillyard_infra.approvals import Approvals
 from skillyard_infra.bridges import Bridges
 from skillyard_infra.bundling.bundles import ENTRY_MODULE, Bundles, release_archive
-from skillyard_infra.bundling.machines import Machine
+from skillyard_infra.bundling.machines import Machine, platform_target
 from skillyard_infra.cognito import Cognito
 from skillyard_infra.dashboard import Dashboard
 from skillyard_infra.embedder import Embedder
@@ -50,9 +50,11 @@ class Deployment(Construct):
         self._dead_letters: list[sqs.Queue] = []
         self._names = names = Names(settings.name, settings.stage)
         self._bundles = bundles = Bundles(Machine.of(project.target) if on_aws else Machine.host())
+        own = platform_target(project.target)
+        self._platform = Bundles(Machine.of(own)) if on_aws else bundles
         self._storage = storage = Storage(self, "Storage", tls_only=on_aws, retention_days=settings.retention_days)
         self._runtime = Runtime.create(
-            self, "Layer", name=f"{names.prefix}platform", target=project.target, layer=bundles.platform_layer
+            self, "Layer", name=f"{names.prefix}platform", target=own, layer=self._platform.platform_layer
         )
         self._api = api = Api(self, "Api", names=names, operations=operations)
         self._url = local_url or api.url
@@ -93,7 +95,8 @@ class Deployment(Construct):
         self._warn()
 
     def _warn(self) -> None:
-        for warning in filter(None, [self._bundles.machine.missing_compiler, *self._bundles.warnings]):
+        compilers = (bundles.machine.missing_compiler for bundles in (self._bundles, self._platform))
+        for warning in filter(None, [*dict.fromkeys(compilers), *self._bundles.warnings]):
             Annotations.of(self).add_warning_v2("skillyard:noBytecode", warning)
 
     def _router(self, oidc: OidcSettings | None) -> lambda_.Function:
@@ -172,7 +175,7 @@ class Deployment(Construct):
                 "Bucket": asset.s3_bucket_name,
                 "Key": asset.s3_object_key,
                 # So that an upgrade registers too: the router reads a listing that its own release wrote.
-                "Platform": self._bundles.platform_layer.digest,
+                "Platform": self._platform.platform_layer.digest,
                 **self._embedder.properties,
             },
         )
@@ -201,7 +204,7 @@ class Deployment(Construct):
             name=self._names.platform_function(name),
             description=description,
             runtime=self._runtime,
-            code=self._bundles.platform_code,
+            code=self._platform.platform_code,
             handler=f"{ENTRY_MODULE}.{name}",
             seconds=seconds,
             memory_mb=memory_mb,

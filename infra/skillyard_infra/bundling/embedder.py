@@ -6,12 +6,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from skillyard_core.catalog.meaning.wire import MODEL_FILE, TOKENIZER_FILE
 from skillyard_core.limits import MIB
-from skillyard_core.project.model import Target
 from skillyard_infra.bundling import packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint
 from skillyard_infra.bundling.bundles import CONSTRAINTS, LAYER, Bundles
@@ -54,11 +53,6 @@ folder, repository, revision, *paths = sys.argv[1:]
 for path in paths:
     hf_hub_download(repository, path, revision=revision, local_dir=folder)
 """
-
-
-def embedder_target(target: Target) -> Target:
-    """What the embedder runs on. ONNX Runtime's wheels need a newer glibc than Lambda's Python 3.11 has."""
-    return replace(target, python="3.13") if target.python == "3.11" else target
 
 
 def embedder_layer(bundles: Bundles) -> Archive:

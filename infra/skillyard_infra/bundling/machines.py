@@ -4,7 +4,7 @@ import platform
 import subprocess
 import sys
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from uv import find_uv_bin
@@ -53,6 +53,11 @@ class Machine:
 
     def __str__(self) -> str:
         return f"Python {self.python} on {self.platform or 'this machine'}"
+
+
+def platform_target(target: Target) -> Target:
+    """What Skillyard's own functions run on. Their libraries need a newer glibc than Lambda's Python 3.11 has."""
+    return replace(target, python=Target().python) if target.python == "3.11" else target
 
 
 @cache
