@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from skillyard._redaction import Redactor
-from skillyard_core.kinds.mcp.wire import SECRET_REFERENCE, Connection
+from skillyard_core.kinds.upstream.wire import SECRET_REFERENCE, Connection
 
 # A setting such as `true` or `eu-west-1` would be struck from every result that happens to hold it.
 _ORDINARY = re.compile(r"[\w./-]{0,15}")

@@ -14,9 +14,9 @@ from skillyard_core.gate.model import Ruling
 from skillyard_core.gate.rules import UNITS, Charge, Facts, history_of, rule_book
 from skillyard_core.identity.model import Grant, Key, Person, Principal
 from skillyard_core.kinds.instructions.service import InstructionsKind
-from skillyard_core.kinds.mcp.inputs import accept_upstream
 from skillyard_core.kinds.mcp.skills import derive
 from skillyard_core.kinds.prompt.service import PromptKind
+from skillyard_core.kinds.upstream.inputs import accept_upstream
 from skillyard_core.project.loader import builtin_tools, load_project
 from skillyard_core.project.model import Release
 from skillyard_core.skills.model import FORWARDING_SKILL, Entry, Kind, Skill

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
-from skillyard_core.kinds.mcp.inputs import fault_in
+from skillyard_core.kinds.upstream.inputs import fault_in
 from skillyard_core.skills.dialect import rewritten
 from skillyard_core.skills.inputs import Schema
 

@@ -6,12 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
-from skillyard_core import limits
 from skillyard_core.errors import SkillyardError
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.mcp.wire import Connection
+from skillyard_core.kinds.upstream.model import Function, Upstream
 from skillyard_core.shapes import build
-from skillyard_core.skills.model import RiskLevel, SkillRules, Vpc
+from skillyard_core.skills.model import SkillRules
 
 Transport = Literal["http", "stdio"]
 Exposure = Literal["prompts", "resources"]
@@ -27,24 +26,11 @@ class McpConfigError(SkillyardError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Server:
-    """The project's rules for one server. They hold neither an address nor a value: only its bridge knows those."""
+class Server(Upstream):
+    """The project's rules for one server."""
 
-    name: str
     transport: Transport
-    prefix: str
-    risk: RiskLevel | int
-    source: str = ""
-    digest: str = ""  # of how it is reached, what it runs and its fixed inputs
-    elevated: bool = False
-    permissions: tuple[str, ...] = ()
-    timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
-    allow: tuple[str, ...] = ("*",)
-    deny: tuple[str, ...] = ()
-    risks: dict[str, RiskLevel | int] = field(default_factory=dict)  # by a tool's name or a glob
     expose: tuple[Exposure, ...] = ()
-    fixed_inputs: tuple[str, ...] = ()  # their names
-    secrets: tuple[str, ...] = ()
     rules: tuple[tuple[str, dict[str, Any]], ...] = ()  # the settings' `skills`, for names that no deploy knows
 
     @property
@@ -52,9 +38,6 @@ class Server:
         """A fingerprint of what the gate judges, so that a new bridge never serves its predecessor's rules."""
         judged = [self.risk, self.risks, self.elevated, self.permissions, self.allow, self.deny, self.expose]
         return digest_of([*judged, self.fixed_inputs])[:32]
-
-    def offers(self, tool: str) -> bool:
-        return _matches(tool, self.allow) and not _matches(tool, self.deny)
 
     def rules_for(self, skill: str) -> SkillRules:
         """Merges the settings' entries for a skill. Later ones override earlier ones, and its own name every glob."""
@@ -93,10 +76,6 @@ class ServerRecord:
         return not (fresh and self.health.condition == "healthy")
 
 
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     """What a stdio server runs, and so what a build must vendor."""
@@ -110,12 +89,7 @@ class Launch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bridge:
-    """What goes into one MCP server's function, and what a deploy must put into the vault for it."""
+class Bridge(Function):
+    """One MCP server's function."""
 
-    connection: Connection
     launch: Launch | None = None
-    memory_mb: int = 512
-    vpc: Vpc | None = None
-    variables: dict[str, str] = field(default_factory=dict)  # by vault key: each `env:` variable, and where it stands
-    literals: dict[str, str] = field(default_factory=dict, repr=False)  # by vault key: credentials typed in the file

@@ -10,8 +10,8 @@ from skillyard_core.aws.names import Names
 from skillyard_core.errors import SkillyardError
 from skillyard_core.kinds.contract import FunctionKind
 from skillyard_core.kinds.mcp import wire
-from skillyard_core.kinds.mcp.inputs import accept_upstream
 from skillyard_core.kinds.mcp.servers import Servers
+from skillyard_core.kinds.upstream.inputs import accept_upstream
 from skillyard_core.runs.model import Call, Dialogue, Outcome, Run, Status
 from skillyard_core.runs.store import Ledger
 from skillyard_core.skills.model import Kind, Skill

@@ -3,26 +3,30 @@
 An entry that is unfit is left out with a note, and hides no other.
 """
 
+import json
 import logging
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
-from skillyard_core import limits
-from skillyard_core.ids import digest_of, fit_name
-from skillyard_core.kinds.mcp.inputs import bind_inputs, checked_schema, without_fixed
+from skillyard_core.ids import digest_of
 from skillyard_core.kinds.mcp.listed import Definition, annotations_of, output_schema_of, resource_of
 from skillyard_core.kinds.mcp.model import Server
 from skillyard_core.kinds.mcp.wire import Binding, Offer, fingerprint
-from skillyard_core.skills.inputs import Schema, object_schema
-from skillyard_core.skills.model import RISK_SCORES, Head, Kind, Origin, RiskLevel, Skill, is_reserved
+from skillyard_core.kinds.upstream.inputs import checked_schema, declared_inputs, is_text, without_fixed
+from skillyard_core.kinds.upstream.model import Tool, skill_name
+from skillyard_core.skills.inputs import Schema, object_schema, referred
+from skillyard_core.skills.model import Head, Kind, Origin, Skill, is_reserved
 from skillyard_core.spelling import quoted, shorten
 
 log = logging.getLogger("skillyard.servers")
 
+# With any of these, `properties` need not name every input.
+_OPENINGS = (
+    *("additionalProperties", "unevaluatedProperties", "patternProperties", "dependentSchemas", "dependencies"),
+    *("allOf", "anyOf", "oneOf", "$ref", "$dynamicRef", "if"),
+)
 _TEXT: Schema = {"type": "string"}
 _READ = object_schema({"uri": {**_TEXT, "description": "The resource's URI"}}, ["uri"])
 _COMPLETE = object_schema(
@@ -47,8 +51,9 @@ def derive(server: Server, offer: Offer) -> Derived:
     """Makes a skill of each tool and exposed prompt, and one each to read resources and to complete arguments."""
     derived = Derived()
     tools = _named(offer["tools"], "tool", derived)
-    _add(derived, "tool", [tool for tool in tools if server.offers(tool["name"])], partial(_tool, server))
-    derived.notes += _idle_patterns(server, [tool["name"] for tool in tools])
+    _add(derived, "tool", [tool for tool in tools if server.offers(Tool((tool["name"],)))], partial(_tool, server))
+    for key, pattern in server.idle_patterns([Tool((tool["name"],)) for tool in tools]):
+        derived.notes.append(f"tools.{key}: {quoted(pattern)} matches none of its tools.")
     if "prompts" in server.expose:
         taken = {skill.name.lower() for skill in derived.skills}
         prompts = _named(offer.get("prompts", []), "prompt", derived)
@@ -88,14 +93,6 @@ def _add(derived: Derived, what: str, listed: list[Definition], make: Callable[[
             derived.notes += [f"{entry} was kept, but {fault}" for fault in faults]
 
 
-def _idle_patterns(server: Server, tools: list[str]) -> Iterator[str]:
-    """Notes each pattern that matches no tool, since a mistyped rule would look as if it held."""
-    for key, patterns in (("allow", server.allow), ("deny", server.deny), ("risk", server.risks)):
-        for pattern in patterns:
-            if pattern != "*" and pattern not in tools and not any(fnmatchcase(tool, pattern) for tool in tools):
-                yield f"tools.{key}: {quoted(pattern)} matches none of its tools."
-
-
 def _tool(server: Server, tool: Definition, faults: list[str]) -> Skill:
     listed = checked_schema(tool.get("inputSchema"))
     origin = Origin(
@@ -105,7 +102,7 @@ def _tool(server: Server, tool: Definition, faults: list[str]) -> Skill:
         output_schema=output_schema_of(tool, faults),
         annotations=annotations_of(tool, faults),
     )
-    return _defined(server, _name(server.prefix, tool["name"]), origin, tool, listed)
+    return _defined(server, skill_name(server.prefix, tool["name"]), origin, tool, listed)
 
 
 def _prompt(server: Server, prompt: Definition, taken: set[str]) -> Skill:
@@ -115,19 +112,31 @@ def _prompt(server: Server, prompt: Definition, taken: set[str]) -> Skill:
     described = {each["name"]: _text(each, "description") for each in arguments}
     properties = {name: _TEXT | ({"description": text} if text else {}) for name, text in described.items()}
     listed = object_schema(properties, {each["name"]: None for each in arguments if each.get("required")})
-    name = _name(server.prefix, prompt["name"])
+    name = skill_name(server.prefix, prompt["name"])
     if name.lower() in taken:  # to MCP, tools and prompts have names of their own
-        name = _name(server.prefix, f"{prompt['name']}_prompt")
+        name = skill_name(server.prefix, f"{prompt['name']}_prompt")
     return _defined(server, name, Origin(server=server.name, method="prompts/get", name=prompt["name"]), prompt, listed)
 
 
 def _defined(server: Server, name: str, origin: Origin, definition: Definition, listed: Schema) -> Skill:
     schema = without_fixed(listed, server.fixed_inputs)
     binding = Binding(digest=server.digest, terms=server.terms, definition=fingerprint(definition))
-    bind_inputs(binding, listed, server.fixed_inputs)
+    _bind_inputs(binding, listed, server.fixed_inputs)
     title = _text(definition, "title") or _text(origin.annotations, "title")
     description = _text(definition, "description") or title or f"{origin.name}, of the MCP server {server.name}."
     return _skill(server, name, origin, description, schema, title=title, binding=binding)
+
+
+def _bind_inputs(binding: Binding, listed: Schema, fixed: Collection[str]) -> None:
+    """Records how a tool takes its inputs. Each gets the fixed ones, unless its schema would refuse them."""
+    properties = listed["properties"]
+    declared = declared_inputs(listed) if fixed else {}
+    closed = [listed, referred(listed.get("$ref", ""), listed)]
+    refuses_others = any(isinstance(each, dict) and each.get("additionalProperties") is False for each in closed)
+    binding["fixed"] = {name: is_text(declared.get(name)) for name in fixed if name in declared or not refuses_others}
+    if properties and not any(key in listed for key in _OPENINGS):
+        binding["known_inputs"] = [*properties, *listed.get("required", ())]
+    binding["mirrored"] = '"x-mcp-header"' in json.dumps(listed)
 
 
 def _reader(server: Server, offer: Offer, derived: Derived) -> Skill:
@@ -164,7 +173,7 @@ def _skill(
     binding: Binding,
     title: str | None = None,
 ) -> Skill:
-    risk = _risk(server, origin.name) if origin.method == "tools/call" else server.risk
+    risk = server.risk_of(Tool((origin.name,))) if origin.method == "tools/call" else server.risk
     outputs = (origin.output_schema or {}).get("properties")
     rules = [risk, server.elevated, server.permissions, server.timeout_ms]
     return Skill(
@@ -188,23 +197,8 @@ def _skill(
     )
 
 
-def _risk(server: Server, tool: str) -> RiskLevel | int:
-    """Picks a tool's risk: its own entry, else the highest of the globs that match, else the server's."""
-    if tool in server.risks:
-        return server.risks[tool]
-    matching = (risk for pattern, risk in server.risks.items() if fnmatchcase(tool, pattern))
-    return max(matching, key=lambda risk: risk if isinstance(risk, int) else RISK_SCORES[risk], default=server.risk)
-
-
-def _name(prefix: str, upstream: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", upstream)
-    if not upstream.isascii():  # or every name of one length in another script would be the same
-        plain = f"{plain.strip('_')}_{digest_of(upstream)[:8]}".lstrip("_")
-    return fit_name(prefix + plain, limits.NAME_LENGTH)
-
-
 def _own_name(server: Server, what: str) -> str:
-    return _name(server.prefix or f"{server.name}__", what)
+    return skill_name(server.prefix or f"{server.name}__", what)
 
 
 def _text(definition: Definition, key: str) -> str | None:

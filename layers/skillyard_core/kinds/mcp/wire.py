@@ -3,18 +3,17 @@
 A deploy replaces functions one by one, so either side may be a release ahead: add keys, never change one.
 """
 
-import re
 from typing import Any, Literal, NotRequired, TypedDict
 
 from skillyard import _wire
 from skillyard_core.ids import digest_of
+from skillyard_core.kinds.upstream.wire import Connection
 
 # In the function's archive.
 BUNDLE_FILE = "skillyard-bridge.json"
 PROJECT_FOLDER = "project"  # the project's files that the server needs, under their own paths
 VENDOR_FOLDER = "vendor"  # packages from a registry
 
-SECRET_REFERENCE = re.compile(r"\$\{secret:([A-Za-z0-9_]{1,128})\}")
 # What a server may take to start and shake hands, on top of a call's own timeout.
 START_SECONDS = 30
 # After a timeout, a bridge still has to stop its child and deliver the reply.
@@ -28,19 +27,6 @@ TIMEOUT = "timeout"
 NOTHING_RAN = " Nothing ran."
 NOT_ANSWERED = " The answer was not sent; what the tool did before it asked still stands."
 MAY_HAVE_RUN = " It may have done its work: check before you call it again."
-
-
-class Connection(TypedDict):
-    """How a server is reached. Any text in it may refer to secrets; none holds a secret's value."""
-
-    url: str | None
-    headers: dict[str, str]
-    args: list[str]
-    env: dict[str, str]
-    files: dict[str, str]
-    fixed_inputs: dict[str, Any]
-    secret_keys: list[str]  # always redacted
-    setting_keys: list[str]  # also from the vault, but redacted only if they are too long to be ordinary words
 
 
 class Program(TypedDict):

@@ -15,8 +15,8 @@ from skillyard_core import limits
 from skillyard_core.files.folders import files_under, is_inside, is_test
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings
-from skillyard_core.kinds.mcp.format.values import Values
 from skillyard_core.kinds.mcp.model import Launch
+from skillyard_core.kinds.upstream.format.values import Values
 from skillyard_core.spelling import quoted
 
 _PYTHON_PACKAGE = re.compile(r"([A-Za-z0-9][\w.-]*)(\[[\w,. -]+\])?\s*(@[\w.!+-]+|[=<>!~][\w.*!+=<>~, -]+)?", re.A)

@@ -1,4 +1,4 @@
-"""Reads a server's address, headers and settings, and turns all that is secret into a reference to the vault."""
+"""Reads an upstream's address, headers and settings, and turns all that is secret into a reference to the vault."""
 
 import re
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.mcp.wire import SECRET_REFERENCE
+from skillyard_core.kinds.upstream.wire import SECRET_REFERENCE
 
 _REFERENCE = re.compile(r"\$\{([^}$]*)\}?")
 _CREDENTIAL = re.compile(

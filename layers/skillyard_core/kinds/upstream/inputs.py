@@ -7,15 +7,19 @@ from typing import Any
 import jsonschema_rs
 
 from skillyard_core.errors import FieldError
-from skillyard_core.kinds.mcp.wire import Binding
-from skillyard_core.skills.inputs import Schema, compile_upstream, input_errors, refuse, validator_of
+from skillyard_core.skills.inputs import (
+    Schema,
+    applicable,
+    compile_upstream,
+    input_errors,
+    referred,
+    refuse,
+    validator_of,
+)
 from skillyard_core.skills.model import Skill
 from skillyard_core.spelling import shorten, suggestion
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
-# With any of these, `properties` need not name every input.
-_OPENINGS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "dependentSchemas", "dependencies")
-_INDIRECTIONS = (*_BRANCHES, "$ref", "$dynamicRef", "if")
 # The time to compile a chain of them grows with its square, and every deploy would wait for it.
 _MOST_REFERENCES = 5_000
 
@@ -41,28 +45,41 @@ def fault_in(schema: Schema) -> str | None:
     return None
 
 
-def without_fixed(schema: Any, fixed: Collection[str]) -> Any:
-    """Takes the fixed inputs out of a schema and its branches."""
-    if not isinstance(schema, dict) or not fixed:
-        return schema
-    kept = dict(schema)
-    if "properties" in schema:
-        kept["properties"] = {name: part for name, part in schema["properties"].items() if name not in fixed}
-    if "required" in schema:
-        kept["required"] = [name for name in schema["required"] if name not in fixed]
-    return kept | {key: [without_fixed(part, fixed) for part in schema[key]] for key in _BRANCHES if key in schema}
+def declared_inputs(schema: Schema) -> dict[str, Any]:
+    """Gives the properties that a schema names, also in its branches and behind its references."""
+    parts = reversed(applicable([schema], schema))
+    return {name: described for part in parts for name, described in part.get("properties", {}).items()}
 
 
-def bind_inputs(binding: Binding, listed: Schema, fixed: Collection[str]) -> None:
-    """Records how a tool takes its inputs. Each gets the fixed ones, unless its schema would refuse them."""
-    properties = listed["properties"]
-    refuses_others = listed.get("additionalProperties") is False
-    binding["fixed"] = {
-        name: _is_text(properties.get(name)) for name in fixed if name in properties or not refuses_others
-    }
-    if properties and not any(key in listed for key in (*_OPENINGS, *_INDIRECTIONS)):
-        binding["known_inputs"] = [*properties, *listed.get("required", ())]
-    binding["mirrored"] = '"x-mcp-header"' in json.dumps(listed)
+def without_fixed(root: Schema, fixed: Collection[str]) -> Schema:
+    """Takes the fixed inputs out of a schema, its branches and what they refer to.
+
+    A reference is led to a copy, since the original may also describe an object further in, where nothing is fixed.
+    """
+    parts = applicable([root], root) if fixed else ()
+    if not any(name in part.get(key, ()) for part in parts for key in ("properties", "required") for name in fixed):
+        return root
+    names: dict[int, str] = {}
+    targets: list[Schema] = []
+
+    def stripped(schema: Any) -> Any:
+        if not isinstance(schema, dict):
+            return schema
+        kept = dict(schema)
+        if "properties" in schema:
+            kept["properties"] = {name: part for name, part in schema["properties"].items() if name not in fixed}
+        if "required" in schema:
+            kept["required"] = [name for name in schema["required"] if name not in fixed]
+        if isinstance(target := referred(schema.get("$ref", ""), root), dict):
+            if id(target) not in names:
+                names[id(target)] = f"skillyard.inputs.{len(targets)}"
+                targets.append(target)
+            kept["$ref"] = f"#/$defs/{names[id(target)]}"
+        return kept | {key: [stripped(part) for part in schema[key]] for key in _BRANCHES if key in schema}
+
+    shown: Schema = stripped(root)
+    copies = {names[id(target)]: stripped(target) for target in targets}  # which grows meanwhile
+    return shown | {"$defs": root.get("$defs", {}) | copies} if copies else shown
 
 
 def accept_upstream(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
@@ -93,11 +110,11 @@ def _unknown_inputs(skill: Skill, given: dict[str, Any]) -> list[FieldError]:
     return [FieldError(shorten(key), f"is not a known input; {suggestion(key, declared)}") for key in unknown[:20]]
 
 
-def _is_text(described: object) -> bool:
+def is_text(described: object) -> bool:
     """Whether a value from the vault goes in as it is. If not, it spells a number, a boolean or other JSON."""
     if not isinstance(described, dict):
         return True
     options = [part for key in _BRANCHES for part in described.get(key, ())]
     if options and "type" not in described:
-        return any(map(_is_text, options))
+        return any(map(is_text, options))
     return "string" in described.get("type", "string")

@@ -1,0 +1,1 @@
+"""Reads what a server and an API both have in `config/skills.yaml`."""

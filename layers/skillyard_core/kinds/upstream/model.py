@@ -1,0 +1,75 @@
+"""The project's rules for a server or an API: which of its tools are offered, under what names and at what risk."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from skillyard_core import limits
+from skillyard_core.ids import digest_of, fit_name
+from skillyard_core.kinds.upstream.wire import Connection
+from skillyard_core.skills.model import RISK_SCORES, RiskLevel, Vpc
+
+
+@dataclass(frozen=True)
+class Tool:
+    """What the entries under `tools:` can say to mean one tool."""
+
+    names: tuple[str, ...]
+    group: str | None = None  # such as an operation's method, which no glob matches
+
+    def matches(self, pattern: str) -> bool:
+        return pattern == self.group or any(name == pattern or fnmatchcase(name, pattern) for name in self.names)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upstream:
+    """The rules hold neither an address nor a value: only its function knows those."""
+
+    name: str
+    prefix: str
+    risk: RiskLevel | int
+    source: str = ""
+    digest: str = ""  # of how it is reached, what it runs and its fixed inputs
+    elevated: bool = False
+    permissions: tuple[str, ...] = ()
+    timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
+    allow: tuple[str, ...] = ("*",)
+    deny: tuple[str, ...] = ()
+    risks: dict[str, RiskLevel | int] = field(default_factory=dict)  # by a tool's name or a glob
+    fixed_inputs: tuple[str, ...] = ()  # their names
+    secrets: tuple[str, ...] = ()
+
+    def offers(self, tool: Tool) -> bool:
+        return any(map(tool.matches, self.allow)) and not any(map(tool.matches, self.deny))
+
+    def risk_of(self, tool: Tool) -> RiskLevel | int:
+        """Picks a tool's risk: its own entry, else the highest of the others that match, else the upstream's."""
+        own = [self.risks[name] for name in tool.names if name in self.risks]
+        matching = own or [risk for pattern, risk in self.risks.items() if tool.matches(pattern)]
+        return max(matching, key=lambda risk: risk if isinstance(risk, int) else RISK_SCORES[risk], default=self.risk)
+
+    def idle_patterns(self, tools: Collection[Tool]) -> Iterator[tuple[str, str]]:
+        """Yields each pattern that matches no tool, after its key: a mistyped rule would look as if it held."""
+        for key, patterns in (("allow", self.allow), ("deny", self.deny), ("risk", self.risks)):
+            for pattern in patterns:
+                if pattern != "*" and not any(tool.matches(pattern) for tool in tools):
+                    yield key, pattern
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function:
+    """What goes into an upstream's function, and what a deploy must put into the vault for it."""
+
+    connection: Connection
+    memory_mb: int = 512
+    vpc: Vpc | None = None
+    variables: dict[str, str] = field(default_factory=dict)  # by vault key: each `env:` variable, and where it stands
+    literals: dict[str, str] = field(default_factory=dict, repr=False)  # by vault key: credentials typed in the file
+
+
+def skill_name(prefix: str, tool: str) -> str:
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", tool)
+    if not tool.isascii():  # or every name of one length in another script would be the same
+        plain = f"{plain.strip('_')}_{digest_of(tool)[:8]}".lstrip("_")
+    return fit_name(prefix + plain, limits.NAME_LENGTH)
