@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from skillyard import _wire
 from skillyard._bounds import bound
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import asyncio
 
 Handler = Callable[[SkillContext], object]
+Store = Callable[[list[Any]], list[Any]]  # takes a result's files, and gives what stands for them
 Code = Literal[
     "skill_failed",
     "skill_error",
@@ -54,10 +55,14 @@ def handler_for(action: str | None, module: ModuleType) -> Handler:
     return (lambda _: ok()) if action == "load" else execute
 
 
-def run_handler(load: Callable[[], Handler], ctx: SkillContext, redactor: Redactor) -> _wire.Result:
+def run_handler(
+    load: Callable[[], Handler], ctx: SkillContext, redactor: Redactor, store: Store = list
+) -> _wire.Result:
     try:
         returned = load()(ctx)
         result = _result_of(_wait_for(returned) if isinstance(returned, Awaitable) else returned)
+        if "files" in result:
+            result = _with_files_stored(result, redactor, store)
         if result.get("code") == "invalid_result":
             ctx.log.error(result["error"])
         return bound(redactor.result(result))
@@ -72,12 +77,17 @@ def run_handler(load: Callable[[], Handler], ctx: SkillContext, redactor: Redact
 
 def _result_of(returned: object) -> _wire.Result:
     if isinstance(returned, SkillResult):
-        returned = {"success": returned.success, "data": returned.data, "error": returned.error}
+        returned = {
+            "success": returned.success,
+            "data": returned.data,
+            "error": returned.error,
+            "files": returned.files,
+        }
     match returned:
         case {"success": True, **rest}:
-            if stray := rest.keys() - {"data", "error"}:
+            if stray := rest.keys() - {"data", "error", "files"}:
                 return failure("invalid_result", f"The skill's result has {sorted(map(str, stray))} outside 'data'.")
-            return _success(rest.get("data"))
+            return _success(rest.get("data"), rest.get("files"))
         case {"success": False, "error": str(error)}:
             return failure("skill_failed", error)
         case {"success": False}:
@@ -85,12 +95,24 @@ def _result_of(returned: object) -> _wire.Result:
     return failure("invalid_result", f"The skill returned {type(returned).__name__}, not ok(data) or fail(error).")
 
 
-def _success(data: object) -> _wire.Result:
+def _success(data: object, files: Any) -> _wire.Result:
     try:
-        return {"success": True, "data": plain(data)}
+        result: _wire.Result = {"success": True, "data": plain(data)}
     except NotJsonError as error:
         path = error.path if error.path.count("[") < MAX_DEPTH else ""
         return failure("invalid_result", f"The skill's result is not JSON: data{path} {error}.")
+    if files:
+        result["files"] = files
+    return result
+
+
+def _with_files_stored(result: _wire.Result, redactor: Redactor, store: Store) -> _wire.Result:
+    from skillyard._files import UnfitFilesError, ready
+
+    try:
+        return {**result, "files": store(ready(result["files"], redactor))}
+    except UnfitFilesError as error:
+        return failure("invalid_result", str(error))
 
 
 def _failure_of(error: BaseException) -> _wire.Result:

@@ -1,8 +1,12 @@
 """What a handler returns."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from skillyard._record import Record
+
+if TYPE_CHECKING:
+    from skillyard._files import File
 
 
 class SkillResult(Record):
@@ -13,11 +17,12 @@ class SkillResult(Record):
     error: str | None = None
     code: str | None = None
     truncated: bool = False
+    files: "tuple[File, ...]" = ()
 
 
-def ok(data: Any = None) -> SkillResult:
-    """A success. `data` is any JSON value."""
-    return SkillResult(success=True, data=data)
+def ok(data: Any = None, *, files: "Iterable[File]" = ()) -> SkillResult:
+    """A success. `data` is any JSON value, and the caller gets a link to each of the `files`."""
+    return SkillResult(success=True, data=data, files=tuple(files))
 
 
 def fail(error: str) -> SkillResult:

@@ -32,6 +32,9 @@ LOAD_SECONDS = 5
 PREVIEW_SECONDS = 5
 PREVIEW_CHARACTERS = 8_000  # the platform cuts a preview to this
 NO_TERMS = "none"  # no bundle has these
+MOST_FILES = 20
+FILE_BYTES = 50 * 1024 * 1024
+FILE_KEYWORD = "x-skillyard-file"  # true in the schema of a string that is a file's `url`
 
 
 class Bundle(TypedDict):
@@ -73,6 +76,37 @@ class Upload(TypedDict):
 NO_UPLOAD: Upload = {"url": "", "after": 1e12}
 
 
+class GivenFile(TypedDict):
+    """A file in the input. The handler finds it at `path`, in the place of its `url`. `get` serves its bytes."""
+
+    path: list[str | int]
+    name: str
+    media_type: str
+    size: int
+    get: str
+
+
+class Slot(TypedDict):
+    """Where one file of the result goes: POST to `url` a multipart form of `fields`, and after them the part `file`.
+
+    S3 answers 204. It needs a Content-Length, and refuses more than FILE_BYTES.
+    """
+
+    url: str
+    fields: dict[str, str]
+
+
+class StoredFile(TypedDict):
+    """A file of the result. The first was posted to the first slot, and so on, before the reply was sent.
+
+    No two have one name, and no name has a path in it. Secrets are taken out of names and text before they are posted.
+    """
+
+    name: str
+    media_type: NotRequired[str]  # by default, what the name's ending stands for
+    size: int
+
+
 class Invocation(TypedDict):
     """The digest is the bundle's if `bundle_digest` is its `digest`.
 
@@ -91,6 +125,8 @@ class Invocation(TypedDict):
     approved: bool  # a function with another digest refuses an approved run
     upload: Upload
     tokens: NotRequired[dict[str, str]]  # the caller's access token for each connection that the skill declares
+    files: NotRequired[list[GivenFile]]
+    file_slots: NotRequired[list[Slot]]  # MOST_FILES of them, if the skill's code speaks of `File` or `files`
 
 
 class Result(TypedDict):
@@ -99,6 +135,7 @@ class Result(TypedDict):
     error: NotRequired[str]
     code: NotRequired[str]
     truncated: NotRequired[bool]
+    files: NotRequired[list[StoredFile]]  # only of a success
 
 
 class Reply(TypedDict):

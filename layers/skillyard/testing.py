@@ -16,6 +16,7 @@ from skillyard._bounds import bound
 from skillyard._contacts import Contact, Contacts
 from skillyard._context import Caller, Persona, SkillContext
 from skillyard._execution import Handler, handler_for, run_handler
+from skillyard._files import File
 from skillyard._judging import judge
 from skillyard._log import Logger
 from skillyard._redaction import Redactor
@@ -80,7 +81,7 @@ def run_skill(
 
     with _importable(folder):
         result = limit.run(lambda: run_handler(load, ctx, redactor))
-    return SkillResult(**(bound(result, _wire.PREVIEW_CHARACTERS) if preview else result))
+    return _result(bound(result, _wire.PREVIEW_CHARACTERS) if preview else result)
 
 
 def _find_skill(path: Path) -> tuple[Path, dict[str, Any]]:
@@ -97,7 +98,7 @@ def _as_delivered(given: Mapping[str, Any], declared: dict[str, Any]) -> dict[st
     if unknown := sorted(given.keys() - inputs.keys()):
         raise ValueError(f"The manifest has no input {unknown[0]!r}, so Skillyard would refuse this call.")
     defaults = {name: form.get("default") for name, form in inputs.items() if isinstance(form, dict)}
-    sent: dict[str, Any] = json.loads(json.dumps(dict(given), allow_nan=False))
+    sent: dict[str, Any] = _as_json(dict(given))
     return {name: value for source in (defaults, sent) for name, value in source.items() if value is not None}
 
 
@@ -105,6 +106,27 @@ def _as_sent(tokens: Mapping[str, str], declared: Iterable[str]) -> dict[str, st
     if missing := [name for name in declared if name not in tokens]:
         raise ValueError(f"There is no token for {missing[0]!r}, so Skillyard would refuse this call. Pass `tokens`.")
     return {name: tokens[name] for name in declared}
+
+
+def _as_json(value: object) -> Any:
+    """Copies a value by way of JSON, but for each `File` in it."""
+    files: list[File] = []
+
+    def mark(part: object) -> dict[str, int]:
+        if not isinstance(part, File):
+            raise TypeError(f"Object of type {type(part).__name__} is not JSON serializable")
+        files.append(part)
+        return {_wire.FILE_KEYWORD: len(files) - 1}
+
+    def restore(part: dict[str, Any]) -> object:
+        return files[part[_wire.FILE_KEYWORD]] if _wire.FILE_KEYWORD in part else part
+
+    return json.loads(json.dumps(value, allow_nan=False, default=mark), object_hook=restore)
+
+
+def _result(result: _wire.Result) -> SkillResult:
+    fields: dict[str, Any] = {**result, "files": tuple(result.get("files", ()))}
+    return SkillResult(**fields)
 
 
 def _read(vault: dict[str, str], key: str) -> str:

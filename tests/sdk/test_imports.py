@@ -26,3 +26,4 @@ def test_importing_loads_nothing_heavy(module):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert module in loaded
     assert not HEAVY & set(loaded)
+    assert ("skillyard._files" in loaded) == (module == "skillyard.testing")

@@ -12,7 +12,9 @@ import signal
 import sys
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from threading import RLock
+from typing import Any
 
 from skillyard import _contacts, _wire
 from skillyard._context import Caller, Persona, SkillContext
@@ -55,7 +57,7 @@ class _Worker:
         self._redactor.add_tokens(event.get("tokens", {}).values())
         ctx = self._context(event)
         self._standard_log.log = ctx.log
-        result = run_handler(lambda: self._load(event.get("action")), ctx, self._redactor)
+        result = run_handler(lambda: self._load(event.get("action")), ctx, self._redactor, partial(_store, event))
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):  # the handler may have closed or replaced it
                 stream.flush()
@@ -74,7 +76,7 @@ class _Worker:
         if _contacts.PERMISSION in self._bundle["permissions"]:
             contacts = _contacts.Contacts(_contacts.PeopleTable(os.environ[_wire.PEOPLE_TABLE_VARIABLE]))
         return SkillContext(
-            input=event["input"],
+            input=_input(event),
             run_id=event["run_id"],
             caller=Caller._received(event["caller"]),
             agent_persona=Persona._received(persona) if persona else None,
@@ -98,3 +100,17 @@ class _Worker:
         with self._sending:
             self._messages.write(json.dumps(message).encode() + b"\n")
             self._messages.flush()
+
+
+def _input(event: _wire.Invocation) -> dict[str, Any]:
+    if not event.get("files"):
+        return event["input"]
+    from skillyard._runtime.transfer import with_files
+
+    return with_files(event["input"], event["files"])
+
+
+def _store(event: _wire.Invocation, files: list[Any]) -> list[_wire.StoredFile]:
+    from skillyard._runtime.transfer import store
+
+    return store(event.get("file_slots", ()), files)

@@ -15,8 +15,8 @@ def public(cls):
 
 def test_the_names_are_pinned():
     assert skillyard.__all__ == [
-        *("Caller", "Contact", "Contacts", "Logger", "MissingSecretError", "Persona", "SkillContext", "SkillResult"),
-        *("fail", "ok"),
+        *("Caller", "Contact", "Contacts", "File", "Logger", "MissingSecretError", "Persona", "SkillContext"),
+        *("SkillResult", "fail", "ok"),
     ]
     assert skillyard.testing.__all__ == ["judge", "run_skill"]
 
@@ -31,7 +31,8 @@ def test_their_members_are_pinned():
     assert public(skillyard.Contact) == {"id", "name", "emails", "identities", "roles", "spaces", "attributes"}
     assert public(skillyard.Contacts) == {"get", "search"}
     assert public(skillyard.Logger) == {"debug", "info", "warning", "error", "critical", "exception"}
-    assert public(skillyard.SkillResult) == {"success", "data", "error", "code", "truncated"}
+    assert public(skillyard.SkillResult) == {"success", "data", "error", "code", "truncated", "files"}
+    assert public(skillyard.File) == {"name", "media_type", "size", "content", "text"}
     assert list(signature(skillyard.testing.run_skill).parameters) == [
         *("folder_or_file", "input", "secrets", "tokens", "caller", "agent_persona", "contacts", "self_email"),
         *("fakes", "config", "preview", "timeout_ms"),
