@@ -149,7 +149,7 @@ class Deployment(Construct):
         return events
 
     def _release(self, project: Project) -> CustomResource:
-        names, storage, archive = self._names, self._storage, release_archive(project)
+        names, storage, archive = self._names, self._storage, release_archive(project, self._skills.builds)
         asset = assets.Asset(
             self, "Archive", path=str(archive.path), asset_hash=archive.digest, asset_hash_type=AssetHashType.CUSTOM
         )
@@ -158,7 +158,7 @@ class Deployment(Construct):
             *access.query_indexes(storage.ledger),
             *access.write_bucket(storage.bucket),
             *access.write_secrets(names),
-            *access.invoke_bridges(names),
+            *access.invoke_skills(names),
             *access.end_approvals(names),
             *self._embedder.invoke,
             # Not this one key: a rollback reads the previous release, and IAM takes seconds to learn of a change.

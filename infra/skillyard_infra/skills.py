@@ -55,6 +55,11 @@ class Skills(Construct):
             for skill in project.release.skills
             if skill.name in project.code
         }
+        self.builds = {
+            skill.name: bundles.build_of(skill, project.code[skill.name], project.target)
+            for skill in project.release.skills
+            if on_aws and skill.name in project.code  # `dev` tries them itself, and goes on without a broken one
+        }
         add_policies(self, project, names, bundles, self._runtime, self._access, self._environment)
 
     def _function(self, skill: Skill, code: Code) -> lambda_.Function:

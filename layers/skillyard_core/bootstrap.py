@@ -56,6 +56,7 @@ from skillyard_core.skills.store import Listings, SkillStore
 if TYPE_CHECKING:
     from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.grants.service import Grants
+    from skillyard_core.kinds.code.loading import Loading
     from skillyard_core.notifications.service import Notifications
     from skillyard_core.notifications.store import Deliveries
     from skillyard_core.project.service import Releases
@@ -195,6 +196,15 @@ class Platform:
             clock=clock,
             other_readers=servers.secret_readers,
             on_change=servers.secrets_changed,
+        )
+
+    @cached_property
+    def loading(self) -> Loading:
+        from skillyard_core.kinds.code.loading import Loading
+
+        stores = self.stores
+        return Loading(
+            functions=stores.functions, names=stores.names, skills=stores.skills, bucket=stores.bucket, clock=self.clock
         )
 
     @cached_property

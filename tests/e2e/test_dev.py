@@ -144,6 +144,16 @@ def test_a_broken_project_shows_its_problems_and_keeps_the_last_good_deploy(dev)
     assert answer(dev, "new") == "new"
 
 
+def test_a_handler_that_cannot_load_is_named_and_spoils_only_itself(dev):
+    broken = {
+        "skills/new/skill.json": manifest("new"),
+        "skills/new/handler.py": "import not_installed\n" + handler("1"),
+    }
+    dev.edit({HANDLER: handler("'beside'"), **broken})
+    dev.wait_for_output("^new cannot load: ModuleNotFoundError: No module named 'not_installed'$")
+    assert (answer(dev), dev.call("new")["result"]["code"]) == ("beside", "skill_error")
+
+
 def test_a_folder_that_is_made_later_is_watched(dev):
     prompt = "## Skill: greet\n<!-- [] -->\n### Instructions\n```\nSay {}.\n```\n"
     dev.edit({"prompts/greet.md": prompt.format("hello")})

@@ -110,7 +110,7 @@ def test_the_denials_spare_the_rest_of_the_account(may, skill):
     assert may(skill, READ, secret("orders/database"), {"secretsmanager:SecretId": "orders/database"})
 
 
-@pytest.mark.parametrize("function", ["router", "workflow"])
+@pytest.mark.parametrize("function", ["router", "workflow", "registrar"])
 def test_a_caller_of_skills_invokes_them_all_and_no_platform_function(aws, may, function):
     names = [*aws.functions, "acme_prod_skill_plain"]
     invoked = {name for name in names if may(function, "lambda:InvokeFunction", arn("lambda", f"function:{name}"))}

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from skillyard_core.aws import names
+from skillyard_core.aws.names import RELEASE_BUILDS
 from skillyard_core.notifications.model import mail_filter
 from tests.infra.assemblies import ACCOUNT, REGION, arn
 from tests.infra.iam import allows
@@ -178,6 +179,15 @@ def test_skills_are_registered_only_once_their_functions_and_callers_exist(aws):
     release = aws.one("Custom::SkillyardRelease")
     assert set(release["DependsOn"]) >= {each["Id"] for each in before}
     assert release["ServiceToken"] == arn("lambda", "function:acme_default_registrar")
+
+
+def test_only_on_aws_does_the_release_name_the_builds_that_must_load(aws, local):
+    def builds(stack):
+        with zipfile.ZipFile(stack.asset(stack.one("Custom::SkillyardRelease")["Key"])) as release:
+            return json.loads(release.read(RELEASE_BUILDS)) if RELEASE_BUILDS in release.namelist() else {}
+
+    assert {"plain", "poster"} <= builds(aws).keys()
+    assert builds(local) == {}
 
 
 def test_a_destroy_reaches_the_registrar_before_the_state_machine_and_it_may_end_the_waiting(aws, machine):

@@ -10,14 +10,15 @@ from zipfile import ZipFile
 import urllib3
 
 from skillyard_core.aws.clients import Bucket
-from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_FILE
+from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_BUILDS, RELEASE_FILE
 from skillyard_core.bootstrap import Platform
+from skillyard_core.kinds.code.loading import CannotLoad
 from skillyard_core.project.model import Release
 from skillyard_core.shapes import adapter
 
 log = logging.getLogger("skillyard.registrar")
 
-_REASON_LENGTH = 400  # CloudFormation takes an answer of 4,096 bytes
+_REASON_BYTES = 2_500  # CloudFormation takes an answer of 4,096
 
 
 def deploy(event: dict[str, Any], platform: Callable[[], Platform]) -> dict[str, Any]:
@@ -31,17 +32,26 @@ def deploy(event: dict[str, Any], platform: Callable[[], Platform]) -> dict[str,
             _publish(event["ResourceProperties"], platform())
     except Exception as error:
         log.exception("release not removed" if event["RequestType"] == "Delete" else "release not published")
-        answer |= {"Status": "FAILED", "Reason": f"{str(error)[:_REASON_LENGTH]} The registrar's log has the cause."}
+        answer |= {"Status": "FAILED", "Reason": _reason(error)}
     retries = urllib3.Retry(total=5, backoff_factor=1, status_forcelist=(500, 502, 503, 504))
     # The URL is signed for no content type.
     urllib3.request("PUT", event["ResponseURL"], body=json.dumps(answer), timeout=10, retries=retries)
     return {}
 
 
+def _reason(error: Exception) -> str:
+    said = str(error)[:_REASON_BYTES]
+    while len(json.dumps(said)) > _REASON_BYTES:
+        said = said[:-10]
+    return said if isinstance(error, CannotLoad) else f"{said} The registrar's log has the cause."
+
+
 def _publish(properties: dict[str, str], platform: Platform) -> None:
     content = Bucket(platform.stores.aws, properties["Bucket"]).get(properties["Key"])
     with ZipFile(BytesIO(content)) as archive:
         release = adapter(Release).validate_json(archive.read(RELEASE_FILE))
+        if RELEASE_BUILDS in archive.namelist():
+            platform.loading.require(release.skills, json.loads(archive.read(RELEASE_BUILDS)))
         files = (archive.read(name) for name in archive.namelist() if name.startswith(RELEASE_BLOBS))
         platform.releases.publish(release, files)
     log.info("release published", extra={"skills": len(release.skills)})

@@ -76,14 +76,14 @@ def _key(archive: Archive) -> str:
 def _shape(project: Project, url: str) -> str:
     """Stands for all that the template is made from, apart from what `_archives` holds."""
     skills = tuple(
-        replace(skill, digest="", description="", input_schema={}, outputs={})
+        replace(skill, digest="", description="", input_schema={}, outputs={}, has_preview=False)
         for skill in project.release.skills
         if skill.name in project.code
     )
     rest = replace(
         project,
         release=replace(project.release, skills=skills, agents=()),
-        code={name: replace(code, files={}, requirements=()) for name, code in project.code.items()},
+        code={name: replace(code, files={}, requirements=(), config={}) for name, code in project.code.items()},
         blobs={},
         problems=(),
     )

@@ -12,6 +12,7 @@ from skillyard_cli.local.assembly import Assembly, assemble
 from skillyard_cli.local.emulator import Emulator
 from skillyard_cli.local.folder import StateFolder, write_json
 from skillyard_cli.local.keys import Keys, working_keys
+from skillyard_cli.local.loading import Trials
 from skillyard_cli.local.projects import LOCAL_STAGE, deployable, names_of, warn_of_own_app
 from skillyard_cli.local.recovery import cancel_restored_runs
 from skillyard_cli.local.screen import report_seeding, say, welcome
@@ -54,6 +55,7 @@ class Session:
         self._stack: LocalStack | None = None
         self._seeded_for: object = None
         self._keys_for: object = None
+        self._trials = Trials()
 
     def start(self, project: Project, assembly: Assembly) -> None:
         say("Deploying it to the emulator.")
@@ -92,6 +94,7 @@ class Session:
         if (caller := (stack, project.release.agents[0].name)) != self._keys_for:
             self._announce(project, self._keys(stack, project))
             self._keys_for = caller
+        self._trials.follow(project, stack.deployment)
         return changed
 
     def _keys(self, stack: LocalStack, project: Project) -> Keys:

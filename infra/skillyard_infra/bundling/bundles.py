@@ -2,16 +2,17 @@
 
 import json
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
 from skillyard import _wire
-from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_FILE
+from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_BUILDS, RELEASE_FILE
+from skillyard_core.ids import digest_of
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.limits import MIB
-from skillyard_core.project.model import Project, Release
+from skillyard_core.project.model import Project, Release, Target
 from skillyard_core.shapes import adapter
 from skillyard_core.skills.model import Skill
 from skillyard_infra.bundling import packages
@@ -106,6 +107,11 @@ class Bundles:
             )
         return archive
 
+    def build_of(self, skill: Skill, code: Code, target: Target) -> str:
+        """A digest of what decides whether a skill's handler loads, apart from Skillyard's own layer."""
+        installed = self._required(skill, code).digest if code.requirements else None
+        return digest_of([skill.digest, installed, code.memory_mb, repr(code.vpc), target.python, target.architecture])
+
     def _pinned(self, requirements: Sequence[str], *, services: Collection[str] | None) -> Archive:
         def build(work: Path) -> Files:
             folder = work / LAYER[0]
@@ -148,8 +154,11 @@ class Bundles:
         return cached([fingerprint(sources), LAYER, self._machine.fingerprint], build, base=base)
 
 
-def release_archive(project: Project) -> Archive:
+def release_archive(project: Project, builds: Mapping[str, str] | None = None) -> Archive:
+    """With `builds`, the registrar has the handlers load whose build it does not know."""
     listing: Files = {RELEASE_FILE: adapter(Release).dump_json(project.release)}
+    if builds:
+        listing = {**listing, RELEASE_BUILDS: json.dumps(builds).encode()}
     blobs = {RELEASE_BLOBS + digest: path for digest, path in project.blobs.items()}
     base = cached(sorted(blobs), lambda _: blobs) if blobs else None
     return cached(fingerprint(listing), lambda _: listing, base=base)

@@ -38,6 +38,7 @@ LATE_FOLDER = "late/"  # replies that slow skills upload; needed only until they
 
 # In the archive that a deploy hands to the registrar.
 RELEASE_FILE = "release.json"
+RELEASE_BUILDS = "builds.json"  # a digest of each code skill's function; absent where the registrar tries none
 RELEASE_BLOBS = "blobs/"
 
 

@@ -110,3 +110,75 @@ def test_a_release_may_hold_fields_that_the_registrar_does_not_know(yard, answer
     yard.platform.stores.bucket.put("release.zip", archive.getvalue())
     assert answer("Update", "release.zip", Later=1)["Status"] == "SUCCESS"
     assert yard.call("fresh")["status"] == "succeeded"
+
+
+@pytest.fixture
+def deploying(yard, answer):
+    """Deploys as on AWS. Gives CloudFormation's answer, and the skills whose handlers were asked to load."""
+
+    def send(files=(), **memory):
+        project = yard.deploy(files, register=False)
+        builds = {skill.name: f"{skill.digest} {memory.get(skill.name)}" for skill in project.release.skills}
+        yard.platform.stores.bucket.put("release.zip", release_archive(project, builds).path.read_bytes())
+        yard.invocations.clear()
+        said = answer("Update", "release.zip")
+        assert {event["action"] for event in yard.invocations} <= {"load"}
+        names = {skill.digest: skill.name for skill in project.release.skills}
+        return said, sorted({names[event["digest"]] for event in yard.invocations})
+
+    return send
+
+
+def test_a_handler_that_cannot_load_fails_the_deploy_and_no_rollback_tries_any(yard, deploying):
+    def version(number):
+        return code_skill("echo", handler=f"def execute(ctx): return {number}\n")
+
+    assert deploying(version(1))[1] == ["echo"]  # the others were deployed before, and are unchanged
+    assert deploying(note=512)[1] == ["note"]
+    assert deploying(version(2))[1] == ["echo"]
+
+    yard.behaviours["echo"] = lambda _: {"success": False, "code": "out_of_memory", "error": "It used up its 256 MB."}
+    yard.behaviours["fresh"] = lambda _: {
+        "success": False,
+        "code": "skill_error",
+        "error": "No module " + "\N{SEEDLING}" * 900,
+    }
+    said, tried = deploying(version(3) | code_skill("fresh") | code_skill("sound"))
+    assert (said["Status"], tried) == ("FAILED", ["echo", "fresh", "sound"])
+    assert said["Reason"].startswith("echo cannot load: It used up its 256 MB. Raise its memory_mb")
+    assert "fresh cannot load: No module" in said["Reason"]
+    assert len(json.dumps(said)) < 3_000
+    assert yard.admin.get("/v1/skills/sound").status_code == 404
+
+    for files in (version(2) | dict.fromkeys(code_skill("fresh") | code_skill("sound")), version(1)):
+        said, tried = deploying(files)
+        assert (said["Status"], tried) == ("SUCCESS", [])
+
+
+def test_a_function_is_waited_for_and_one_that_never_answers_fails_nothing(yard, deploying, caplog):
+    def replying(*replies):
+        left = list(replies)
+
+        def function(_):
+            reply = left.pop(0) if left[1:] else left[0]
+            if isinstance(reply, Exception):
+                raise reply
+            return reply
+
+        return function
+
+    busy, joining = aws_error("TooManyRequestsException", 429), aws_error("ResourceConflictException", 409)
+    broken, sound = ({"status": "done", "result": {"success": each, "error": "ImportError"}} for each in (False, True))
+    function = yard.platform.stores.names.skill_function("fresh")
+    for number, (replies, status) in enumerate(
+        [
+            ((busy, joining, {"status": "stale"}, broken), "FAILED"),
+            ((broken, busy), "FAILED"),
+            ((broken, sound), "SUCCESS"),
+            ((busy,), "SUCCESS"),
+        ]
+    ):
+        caplog.clear()
+        yard.functions[function] = replying(*replies)
+        said, _ = deploying(code_skill("fresh", handler=f"def execute(ctx): return {number}\n"))
+        assert (said["Status"], "handler not tried" in caplog.messages) == (status, replies[-1] is busy)
