@@ -68,7 +68,10 @@ class Cloud:
                 self._put(request, given["TableName"], given["Item"])
             case "TransactWriteItems":
                 for write in given["TransactItems"]:
-                    self._put(request, write["Put"]["TableName"], write["Put"]["Item"], price=2)
+                    if "Update" in write:  # of a counter, which is small
+                        request.write_units += 2
+                    else:
+                        self._put(request, write["Put"]["TableName"], write["Put"]["Item"], price=2)
             case _:
                 raise NotImplementedError(f"{request.service} {operation}")
         return {}
