@@ -183,7 +183,7 @@ class Platform:
         )
         self.approval_workflow = ApprovalWorkflow(resuming, lifecycle, ledger, stores.workflows)
         self.server_content = ServerContent(access, catalog, pipeline.call)
-        self.queries = Queries(ledger, directory, judge)
+        self.queries = Queries(ledger, lifecycle, directory, judge, clock)
         self.autonomy = Autonomy(stores.deployments, stores.listings, stores.skills, clock)
         self.people = People(directory, ledger, lifecycle, clock, taught.administration.erasures)
         self.keys = Keys(directory, self.people, clock)

@@ -16,6 +16,7 @@ import botocore.session
 from botocore.auth import S3SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
+from botocore.configprovider import ConfiguredEndpointProvider
 from botocore.exceptions import (
     BotoCoreError,
     ClientError,
@@ -67,6 +68,20 @@ class Aws:
             config = _COMMON.merge(_SPECIAL[service]) if service in _SPECIAL else _COMMON
             self._clients[service] = self.session.create_client(service, config=config)
         return self._clients[service]
+
+    @cached_property
+    def region(self) -> str:
+        return str(self.session.get_config_variable("region"))
+
+    @cached_property
+    def s3_endpoint(self) -> str:
+        """S3's address, without the client that would know it: making that is a seventh of a cold start."""
+        session = self.session
+        if configured := ConfiguredEndpointProvider(session.full_config, session.get_scoped_config(), "s3").provide():
+            return str(configured).rstrip("/")
+        own = session.get_partition_for_region(self.region)
+        (partition,) = (each for each in session.get_data("partitions")["partitions"] if each["id"] == own)
+        return f"https://s3.{self.region}.{partition['outputs']['dnsSuffix']}"
 
 
 def _session() -> botocore.session.Session:
@@ -128,11 +143,11 @@ class Bucket:
     def upload_url(self, key: str, seconds: int) -> str:
         """Presigns a PUT. Every call needs one, and `generate_presigned_url` takes several times as long."""
         with aws_errors("its bucket"):
-            s3, credentials = self._client.meta, self._aws.session.get_credentials()
+            credentials = self._aws.session.get_credentials()
             if credentials is None:
                 raise NoCredentialsError
-            request = AWSRequest("PUT", f"{s3.endpoint_url.rstrip('/')}/{self._name}/{quote(key)}")
-            S3SigV4QueryAuth(credentials.get_frozen_credentials(), "s3", s3.region_name, seconds).add_auth(request)
+            request = AWSRequest("PUT", f"{self._aws.s3_endpoint}/{self._name}/{quote(key)}")
+            S3SigV4QueryAuth(credentials.get_frozen_credentials(), "s3", self._aws.region, seconds).add_auth(request)
             return str(request.url)
 
     @property

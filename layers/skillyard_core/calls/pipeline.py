@@ -118,7 +118,9 @@ class Pipeline:
             with suppress(Conflict, Unavailable):
                 undo(refusal)
             raise
-        return self.lifecycle.finish(run, outcome) if outcome else run  # 8. finish, now or once it is collected
+        if outcome is None:
+            return self.lifecycle.leave_to_sweep(run) if call.harmless else run
+        return self.lifecycle.finish(run, outcome)  # 8. finish, now or once it is collected
 
     def dry_run(self, credential: Credential, name: str, given: object) -> tuple[Judgement, Hold | None]:
         """Takes the first five steps, and so says what a call would meet."""
@@ -186,7 +188,7 @@ class Pipeline:
 
     def _open(self, run: Run, call: Call, idempotency: Idempotency | None, also: Sequence[Write]) -> Run:
         if not (run.approval and call.skill.has_preview):
-            return self.ledger.open(run, idempotency, call.proposal, also)
+            return self.ledger.open(run, idempotency, call.proposal, also, swept=not call.harmless)
         from skillyard_core.calls.previews import open_previewed
 
         return open_previewed(run, call, idempotency, kind=self.kind(call.skill), ledger=self.ledger, clock=self.clock)

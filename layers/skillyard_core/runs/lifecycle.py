@@ -97,6 +97,13 @@ class Lifecycle:
         except Superseded:
             return self.refresh(self.load(run.id))
 
+    def leave_to_sweep(self, run: Run) -> Run:
+        """Shows the sweep a harmless run that goes on after its request."""
+        try:
+            return self._ledger.save(run, run)
+        except (Superseded, Unavailable):
+            return run  # whoever reads it next refreshes it
+
     def withdraw(self, run: Run, outcome: Outcome) -> Run:
         """Ends the run unless it is executing or has ended."""
         return self.change(run, lambda r: r.withdraw(outcome, self._clock.now()) if r.status in AT_REST else r)

@@ -445,6 +445,11 @@ class Call:
     def recorded_input(self) -> dict[str, Any]:
         return self.proposal.recorded_input if self.proposal else self.input
 
+    @property
+    def harmless(self) -> bool:
+        """Whether nothing hangs on how its run ends: nobody decides it, and it spends no budget."""
+        return self.skill.harmless and not (self.hold or self.spends)
+
     def ruled(self, ruling: Ruling) -> "Call":
         return replace(self, judgement=ruling.judgement, hold=ruling.hold, refusal=ruling.refusal)
 

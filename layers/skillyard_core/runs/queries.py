@@ -10,16 +10,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from itertools import takewhile
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from skillyard_core.audit.model import Event
+from skillyard_core.clock import Clock
 from skillyard_core.errors import Forbidden
 from skillyard_core.gate.judge import Judge
 from skillyard_core.identity.model import Principal
 from skillyard_core.identity.store import Directory
 from skillyard_core.ids import first_id_at, position_of
 from skillyard_core.paging import Damaged, Page, Paging, page_of
-from skillyard_core.runs.model import Choice, Run
+from skillyard_core.runs.lifecycle import Lifecycle
+from skillyard_core.runs.model import Choice, Run, Status
 from skillyard_core.runs.service import note_given
 from skillyard_core.runs.store import Ledger
 from skillyard_core.skills.model import POLLING_SKILL
@@ -77,14 +79,16 @@ class Filter:
 
 
 class Queries:
-    def __init__(self, ledger: Ledger, directory: Directory, judge: Judge) -> None:
+    def __init__(self, ledger: Ledger, lifecycle: Lifecycle, directory: Directory, judge: Judge, clock: Clock) -> None:
         self._ledger = ledger
+        self._lifecycle = lifecycle
+        self._clock = clock
         self._directory = directory
         self._judge = judge
 
     def runs(self, principal: Principal, paging: Paging, wanted: Filter) -> Page[Run]:
         """Lists the caller's runs, or for an admin everyone's, newest first."""
-        runs = _since(self._candidates(principal, _before(paging, wanted), wanted), wanted)
+        runs = map(self._settled, _since(self._candidates(principal, _before(paging, wanted), wanted), wanted))
 
         def keep(run: Run) -> bool:
             return run.visible_to(principal) and wanted.keeps(run)
@@ -101,8 +105,17 @@ class Queries:
             self._ledger.approvals(before, pending=False) if wanted.needs_an_approval else self._ledger.history(before)
         )
         return page_of(
-            _since(records, wanted), paging.limit, lambda each: each.id, keep=wanted.keeps, most_read=MOST_READ
+            map(self._settled, _since(records, wanted)),
+            paging.limit,
+            lambda each: each.id,
+            keep=wanted.keeps,
+            most_read=MOST_READ,
         )
+
+    def _settled(self, record: _Record) -> _Record | Run:
+        """Ends a harmless run whose router died, which the sweep does not see."""
+        lost = isinstance(record, Run) and record.status is Status.RUNNING and record.overdue(self._clock.now())
+        return self._lifecycle.refresh(cast(Run, record)) if lost else record
 
     def _candidates(self, principal: Principal, before: str | None, wanted: Filter) -> Iterable[Run | Damaged]:
         if not principal.is_admin:

@@ -68,14 +68,15 @@ class RunItems:
         self._tables = tables
         self._bucket = bucket
 
-    def writing(self, before: Run | None, run: Run) -> Write:
+    def writing(self, before: Run | None, run: Run, *, swept: bool = True) -> Write:
+        """Unless `swept`, an unfinished run stays out of the sweep's index, and so needs an expiry of its own."""
         address = self._tables.log_address(run.id)
         item: dict[str, Value] = {
             "run": encode(replace(run, input={}, result=None, requested_input=None, damaged={}), compact=True),
             "revision": run.revision,
             **({"format": QUORUM_FORMAT} if run.approval and run.approval.needs and not run.finished else {}),
-            **self._tables.expiry(run.finished_at),
-            **{index: f"{partition}#{shard_of(address.sk)}" for index, partition in _partitions(run).items()},
+            **self._tables.expiry(run.finished_at if swept else run.created_at),
+            **{index: f"{partition}#{shard_of(address.sk)}" for index, partition in _partitions(run, swept).items()},
             **self._part(run, "input", run.input, stored=before is not None and before.input == run.input),
             **(
                 self._part(run, "requested_input", run.requested_input, stored=True)
@@ -130,10 +131,10 @@ def _owner(person: str, since: datetime | None) -> str:
     return f"P#{person}#{since.timestamp()}" if since else f"P#{person}"
 
 
-def _partitions(run: Run) -> dict[str, str]:
+def _partitions(run: Run, swept: bool) -> dict[str, str]:
     caller = run.caller
     partitions = {OWNER_INDEX: _owner(caller.person, caller.person_since) if caller.person else f"A#{caller.agent}"}
-    if not run.finished:
+    if swept and not run.finished:
         partitions[OPEN_INDEX] = WAITING if run.status is Status.PENDING_APPROVAL else ACTIVE
     if run.approval:
         partitions[APPROVAL_INDEX] = APPROVAL
@@ -149,10 +150,10 @@ class RunOpening:
         self._load = load
 
     def open(
-        self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None, also: Sequence[Write] = ()
+        self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None, also: Sequence[Write], swept: bool
     ) -> Run:
         """Records a run. It writes first and reads only when refused, so that the usual call costs one request."""
-        own, ended = self._items.writing(None, run), None
+        own, ended = self._items.writing(None, run, swept=swept), None
         waits = run.status is Status.PENDING_APPROVAL
         withheld = proposal.withheld if proposal and waits else None
         kept = [put(self._withheld_address(run), withheld)] if withheld else []
@@ -313,13 +314,20 @@ class Ledger:
         self.opening = RunOpening(tables, self.items, self._load)
 
     def open(
-        self, run: Run, idempotency: Idempotency | None, proposal: Proposal | None = None, also: Sequence[Write] = ()
+        self,
+        run: Run,
+        idempotency: Idempotency | None,
+        proposal: Proposal | None = None,
+        also: Sequence[Write] = (),
+        *,
+        swept: bool = True,
     ) -> Run:
         """Records the run, or returns the earlier one that its key, or an identical pending call, already has.
 
         `also` is committed with it. Raises `Superseded` if a condition of those fails.
+        A run that is not `swept` saves two of a call's five write units. Its next `save` shows it to the sweep.
         """
-        return self.opening.open(run, idempotency, proposal, also)
+        return self.opening.open(run, idempotency, proposal, also, swept)
 
     def withheld(self, run: Run) -> dict[str, str]:
         """The text that came with a run and is no part of its record. It is deleted when the run ends."""

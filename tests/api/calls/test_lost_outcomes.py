@@ -3,7 +3,11 @@
 import io
 import json
 
+import pytest
+from botocore.exceptions import ReadTimeoutError
+
 from tests.api.cloud import aws_error
+from tests.api.faults import Crash
 from tests.api.yard import ok, refusal
 
 
@@ -79,3 +83,26 @@ def test_a_function_that_lambda_could_not_load_did_not_run_and_may_be_tried_agai
     yard.cloud.hooks.clear()
     assert yard.call("note", headers=once)["status"] == "succeeded"
     assert (yard.run(held)["status"], len(yard.invocations)) == ("succeeded", 2)
+
+
+def test_a_harmless_run_is_swept_only_once_it_outlasts_its_request_and_a_list_ends_one_that_was_lost(yard):
+    ledger = yard.platform.stores.ledger
+
+    def fails(error):
+        def hook(service, operation, request, send):
+            if service == "lambda":
+                raise error
+            return send()
+
+        yard.cloud.hooks[:] = [hook]
+
+    fails(ReadTimeoutError(endpoint_url=""))
+    slow = yard.call("echo")
+    fails(Crash())
+    with pytest.raises(Crash):
+        yard.call("echo")
+    yard.cloud.hooks.clear()
+    assert [run.id for run in ledger.unfinished()] == [slow["id"]]
+
+    yard.clock.advance(3_600)
+    assert [run["status"] for run in ok(yard.admin.get("/v1/runs"))["items"]] == ["unknown", "unknown"]

@@ -22,6 +22,7 @@ from skillyard_core.aws.clients import Aws, Bucket
 )
 def test_an_upload_url_is_the_one_that_botocore_would_sign(monkeypatch, region, endpoint, token):
     monkeypatch.setenv("AWS_DEFAULT_REGION", region)
+    monkeypatch.setenv("AWS_S3_US_EAST_1_REGIONAL_ENDPOINT", "regional")
     if endpoint:
         monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
     session = botocore.session.get_session()
