@@ -25,6 +25,11 @@ _SURFACES = {
 }
 
 
+def prepare() -> None:
+    """Makes what every call needs while Lambda initialises, which is when it gives a function a whole core."""
+    observed_platform().stores.prepare()
+
+
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
     return dispatch(event, observed_platform())
 
