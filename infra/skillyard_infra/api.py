@@ -1,4 +1,4 @@
-"""The HTTP API. It passes everything to the router, which authenticates."""
+"""The HTTP API. It passes everything but clicks in Slack to the router, which authenticates."""
 
 import json
 
@@ -7,7 +7,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
-from skillyard_core.aws.names import Names
+from skillyard_core.aws.names import CLICKS_PATH, Names
 from skillyard_core.project.model import Operations
 from skillyard_infra.domain import CustomDomain
 from skillyard_infra.logs import log_group
@@ -55,5 +55,16 @@ class Api(Construct):
             route_key=gateway.HttpRouteKey.DEFAULT,
             integration=HttpLambdaIntegration(
                 "Router", router, payload_format_version=gateway.PayloadFormatVersion.VERSION_2_0
+            ),
+        )
+
+    def route_clicks_to(self, clicks: lambda_.IFunction) -> None:
+        gateway.HttpRoute(
+            self,
+            "ClicksRoute",
+            http_api=self._api,
+            route_key=gateway.HttpRouteKey.with_(CLICKS_PATH, gateway.HttpMethod.POST),
+            integration=HttpLambdaIntegration(
+                "Clicks", clicks, payload_format_version=gateway.PayloadFormatVersion.VERSION_2_0
             ),
         )

@@ -9,12 +9,13 @@ from constructs import Construct
 from skillyard_core.aws.names import (
     ARN_SCOPE_VARIABLE,
     NAME_VARIABLE,
+    SIGNING_SECRETS_VARIABLE,
     STAGE_VARIABLE,
     URL_VARIABLE,
     Names,
     PlatformFunction,
 )
-from skillyard_core.deployment.model import COGNITO, OidcSettings, Settings
+from skillyard_core.deployment.model import COGNITO, POLICIES_FUNCTION, OidcSettings, Settings
 from skillyard_core.project.model import Operations, Project
 from skillyard_infra import access, arns
 from skillyard_infra.alarms import Alarms
@@ -139,14 +140,38 @@ class Deployment(Construct):
             *access.read_tables(storage.catalog, storage.people),
             *access.write_tables(storage.ledger),
             *access.read_bucket(storage.bucket),
-            *access.read_secrets(names.platform_secrets, settings.platform_secrets),
+            *access.read_secrets(names.platform_secrets, settings.sending_secrets),
             *channels.publish,
             *announce,
+            *(self._counting_votes() if settings.signing_secrets else []),
         ]
         events = self._function("events", "Tells of approvals and changes", seconds=120, memory_mb=512, may=may)
         channels.feed(events, storage.ledger)
         self._dead_letters += [each for each in channels.node.children if isinstance(each, sqs.Queue)]
+        if settings.signing_secrets:
+            self._api.route_clicks_to(self._clicks(settings, events))
         return events
+
+    def _counting_votes(self) -> access.Statements:
+        """A vote judges its call again, perhaps by the project's policies, and wakes the workflow."""
+        names = self._names
+        policies = arns.arn("lambda", f"function:{names.skill_function(POLICIES_FUNCTION)}")
+        secrets = arns.arn("secretsmanager", f"secret:{names.skill_secrets}*")
+        return [
+            *access.write_tables(self._storage.catalog),
+            *access.allow("lambda", ["InvokeFunction"], [policies]),
+            *access.allow("secretsmanager", ["DescribeSecret"], [secrets]),
+            *access.drive_approvals(names),
+        ]
+
+    def _clicks(self, settings: Settings, events: lambda_.Function) -> lambda_.Function:
+        may = [
+            *access.read_secrets(self._names.platform_secrets, settings.signing_secrets),
+            *access.allow("lambda", ["InvokeFunction"], [events.function_arn]),
+        ]
+        # CPU follows memory, and a cold start has to fit in Slack's three seconds. This much is one whole core.
+        clicks = self._function("clicks", "Checks Slack's signature", seconds=10, memory_mb=1769, may=may)
+        return clicks.add_environment(SIGNING_SECRETS_VARIABLE, ",".join(sorted(settings.signing_secrets)))
 
     def _release(self, project: Project) -> CustomResource:
         names, storage, archive = self._names, self._storage, release_archive(project, self._skills.builds)

@@ -59,9 +59,11 @@ from skillyard_core.skills.model import Skill
 from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
+    from skillyard_core.approvals.clicks import Clicks
     from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.grants.service import Grants
     from skillyard_core.kinds.code.loading import Loading
+    from skillyard_core.notifications.cards import Cards
     from skillyard_core.notifications.service import Notifications
     from skillyard_core.notifications.store import Deliveries
     from skillyard_core.project.service import Releases
@@ -279,6 +281,28 @@ class Platform:
         return Deliveries(self.stores.aws, self.stores.tables, self.stores.names, self.clock)
 
     @cached_property
+    def cards(self) -> Cards:
+        from skillyard_core.notifications.cards import Cards
+
+        secrets = PlatformSecrets(self.stores.aws, self.stores.names)
+        return Cards(secrets=secrets, deliveries=self.deliveries, ledger=self.stores.ledger, links=self.links)
+
+    @cached_property
+    def clicks(self) -> Clicks:
+        from skillyard_core.approvals.clicks import Clicks
+
+        return Clicks(
+            approvals=self.approvals,
+            cards=self.cards,
+            deliveries=self.deliveries,
+            deployments=self.stores.deployments,
+            directory=self.stores.directory,
+            ledger=self.stores.ledger,
+            audit=self.stores.audit,
+            clock=self.clock,
+        )
+
+    @cached_property
     def notifications(self) -> Notifications:
         from skillyard_core.notifications.channels import senders
         from skillyard_core.notifications.service import Notifications
@@ -286,6 +310,7 @@ class Platform:
         stores = self.stores
         return Notifications(
             senders=senders(stores.aws, stores.names, stores.arn_scope, self.deliveries, self.clock),
+            cards=self.cards,
             deliveries=self.deliveries,
             deployments=stores.deployments,
             directory=stores.directory,

@@ -27,6 +27,8 @@ stages:
   operated:
     retention_days: 400
     rules: [{name: two, skills: [plain], then: ask, quorum: 2}]
+    notifications:
+      desk: {type: slack, bot_token: desk_token, signing_secret: desk_signing, channel: C0123}
     oidc: {issuer: cognito, roles: {approver: [leads]}}
     operations:
       log_retention_days: 90

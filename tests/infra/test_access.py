@@ -130,6 +130,21 @@ def test_the_registrar_reads_the_release(aws, may):
     assert may("registrar", "s3:GetObject", f"arn:aws:s3:::{release['Bucket']}/{release['Key']}")
 
 
+def test_the_function_that_checks_slacks_signature_reads_that_secret_alone_and_no_other_function_does(operated):
+    def may(function, *request):
+        return allows(operated.statements(operated.function(function)["Role"]), *request)
+
+    keys = ("desk_signing", "desk_token", "chat_hook")
+    readable = {
+        function: [key for key in keys if may(function, READ, secret(f"skillyard/acme/operated/platform/{key}"))]
+        for function in ("clicks", "events", "router", "workflow")
+    }
+    assert readable == {"clicks": ["desk_signing"], "events": ["desk_token", "chat_hook"], "router": [], "workflow": []}
+    granted = [listed(each["Action"]) for each in operated.statements(operated.function("clicks")["Role"])]
+    assert granted == [["logs:CreateLogStream", "logs:PutLogEvents"], [READ], ["lambda:InvokeFunction"]]
+    assert operated.named("AWS::ApiGatewayV2::Route", "Clicks")["RouteKey"] == "POST /slack/clicks"
+
+
 def test_the_events_function_publishes_to_its_channels_alone(may):
     assert may("events", "sns:Publish", arn("sns", "acme_default_mail_mail"))
     assert may("events", "events:PutEvents", arn("events", "event-bus/default"))

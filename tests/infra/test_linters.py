@@ -12,6 +12,7 @@ PLATFORM = "Router|Workflow|Registrar|Events"
 ACKNOWLEDGED = [
     ("Storage/Bucket", "S1", "Only the platform's roles reach the bucket, and the ledger records what they do."),
     ("Api/Route", "APIG4", "The router authenticates: an authorizer's cache would keep a revoked key alive."),
+    ("Api/ClicksRoute", "APIG4", "Slack signs the body, which an authorizer does not get."),
     (".*/Function", "L1", "The project picks the Python, and its bundles are built for that one."),
     ("Approvals/Machine", "SF2", "An execution only waits; it logs every step, and carries the run's id."),
     ("Cognito/Pool", "COG8", "Threat protection needs the Plus plan. Sign-up is closed, and everyone has MFA."),
@@ -21,8 +22,8 @@ ACKNOWLEDGED = [
     (PLATFORM, r"IAM5\[.*:secret:skillyard/acme/operated/\w+/\*\]", "To store and describe secrets; never to read."),
     ("Router|Workflow", r"IAM5\[.*:function:acme_operated_skill_\*\]", "A role has no room for hundreds of names."),
     ("Router|Workflow|Registrar", r"IAM5\[.*:function:acme_operated_\w+_\*\]", "The bridges, likewise."),
-    ("Router|Workflow|Registrar", r"IAM5\[.*:execution:acme_operated_approvals:\*\]", "They are named after runs."),
-    ("Router|Workflow", r"IAM5\[Resource::\*\]", "A task token names no resource."),
+    (PLATFORM, r"IAM5\[.*:execution:acme_operated_approvals:\*\]", "They are named after runs."),
+    ("Router|Workflow|Events/Role/Resource", r"IAM5\[Resource::\*\]", "A task token names no resource."),
     ("Events/Role/DefaultPolicy", r"IAM5\[Resource::\*\]", "ListStreams takes no resource."),
     ("Registrar", r"IAM5\[.*:s3:::cdk-.*/\*\.zip\]", "A rollback reads the previous release from the CDK's bucket."),
     ("Approvals/Machine/Role", r"IAM5\[Resource::\*\]", "Setting up log delivery takes no resource."),

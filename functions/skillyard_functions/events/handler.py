@@ -1,4 +1,4 @@
-"""The events function's entry point: records from the ledger's stream, and messages from the queue of retries."""
+"""The events function's entry point: records from the ledger's stream, queued retries, and clicks in Slack."""
 
 import logging
 from contextlib import suppress
@@ -23,6 +23,9 @@ def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
 
 
 def act(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
+    if click := event.get("click"):
+        platform.clicks.count(click["form"], signed_at=click["signed_at"], signed_with=click["signed_with"])
+        return {}
     changes = [record["dynamodb"] for record in event["Records"] if "dynamodb" in record]
     messages = [record for record in event["Records"] if "dynamodb" not in record]
     failed = _follow(changes, platform) + [each["messageId"] for each in messages if not _retried(each, platform)]

@@ -6,6 +6,8 @@ from typing import Any
 
 from skillyard_core.ids import new_id
 
+SLACK_USER = "slack:"  # starts what stands for a key's id where somebody acted in Slack
+
 
 @dataclass(frozen=True)
 class Actor:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from skillyard_core.ids import fit_name
 
-PlatformFunction = Literal["router", "registrar", "workflow", "events", "embedder"]
+PlatformFunction = Literal["router", "registrar", "workflow", "events", "clicks", "embedder"]
 
 # The platform functions' environment.
 NAME_VARIABLE = "SKILLYARD_NAME"
@@ -21,6 +21,10 @@ RETENTION_VARIABLE = "SKILLYARD_RETENTION_DAYS"
 # The router's environment, where the deployment has a user pool.
 COGNITO_ISSUER_VARIABLE = "SKILLYARD_COGNITO_ISSUER"
 COGNITO_CLIENT_VARIABLE = "SKILLYARD_COGNITO_CLIENT_ID"
+
+# The clicks function's environment, and its route.
+SIGNING_SECRETS_VARIABLE = "SKILLYARD_SIGNING_SECRETS"  # vault keys, with commas between
+CLICKS_PATH = "/slack/clicks"
 
 # Every table has the string keys `pk` and `sk`, and expires items by this attribute.
 TTL_ATTRIBUTE = "ttl"

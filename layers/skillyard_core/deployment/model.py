@@ -121,6 +121,11 @@ class Channel:
     url: str | None = None  # webhook
     to: tuple[str, ...] = ()  # email
     bus: str = "default"  # eventbridge
+    # A Slack app, which posts cards with buttons. The first two are vault keys.
+    bot_token: str | None = None
+    signing_secret: str | None = None
+    conversation: str | None = None
+    api_url: str = "https://slack.com/api"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,9 +156,19 @@ class Settings:
         return (*ROLES, *self.roles)
 
     @property
+    def sending_secrets(self) -> frozenset[str]:
+        """Vault keys that it takes to send notifications."""
+        return frozenset(key for channel in self.notifications for key in (channel.secret, channel.bot_token) if key)
+
+    @property
+    def signing_secrets(self) -> frozenset[str]:
+        """Vault keys that prove a click to come from Slack."""
+        return frozenset(channel.signing_secret for channel in self.notifications if channel.signing_secret)
+
+    @property
     def platform_secrets(self) -> frozenset[str]:
         """Vault keys that the platform reads, and no skill can."""
-        keys = [*(channel.secret for channel in self.notifications), self.oidc.secret if self.oidc else None]
+        keys = [*self.sending_secrets, *self.signing_secrets, self.oidc.secret if self.oidc else None]
         return frozenset(key for key in keys if key)
 
 

@@ -3,8 +3,7 @@
 import hmac
 import json
 from base64 import b64decode, b64encode
-from html import escape
-from typing import Any, Protocol
+from typing import Protocol
 
 from skillyard_core import web
 from skillyard_core.aws.clients import Aws, aws_errors
@@ -12,13 +11,13 @@ from skillyard_core.aws.names import Names
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Channel
 from skillyard_core.errors import Unavailable
+from skillyard_core.notifications import blocks
 from skillyard_core.notifications.model import RECIPIENTS_ATTRIBUTE
 from skillyard_core.notifications.notices import Notice
 from skillyard_core.notifications.store import Deliveries
 from skillyard_core.secrets.store import PlatformSecrets
 from skillyard_core.web import is_safe_url
 
-_SECTION_LENGTH = 3_000  # Slack refuses a longer one
 _SUBJECT_LENGTH = 99  # SNS refuses a longer one
 _ENCODED = "whsec_"  # starts a signing key that is in base64
 
@@ -29,7 +28,7 @@ class Sender(Protocol):
 
 
 class Slack:
-    """Posts to an incoming webhook. Only our own link is markup: all else is plain text, and escaped besides."""
+    """Posts to an incoming webhook."""
 
     def __init__(self, secrets: PlatformSecrets) -> None:
         self._secrets = secrets
@@ -43,45 +42,11 @@ class Slack:
             "Slack",
             url,
             {"content-type": "application/json"},
-            json.dumps(slack_message(notice)).encode(),
+            json.dumps(blocks.message(notice)).encode(),
             status_only=True,
         )
         if not answer.ok:
             raise Unavailable(f"Slack answered {answer.status}.")
-
-
-def slack_message(notice: Notice) -> dict[str, Any]:
-    link = {"type": "mrkdwn", "text": f"<{notice.url}|{notice.action}>", "verbatim": True}
-    return {
-        "text": _escaped(notice.headline),
-        "mrkdwn": False,
-        "unfurl_links": False,
-        "unfurl_media": False,
-        "blocks": [
-            {"type": "header", "text": _plain(_escaped(notice.headline))},
-            *_sections(notice.facts),
-            *_sections(["Input:", *notice.input] if notice.input else []),
-            {"type": "section", "text": link},
-        ],
-    }
-
-
-def _sections(lines: list[str]) -> list[dict[str, Any]]:
-    texts: list[str] = []
-    for line in map(_escaped, lines):
-        if texts and len(joined := f"{texts[-1]}\n{line}") <= _SECTION_LENGTH:
-            texts[-1] = joined
-        else:
-            texts.append(line)
-    return [{"type": "section", "text": _plain(text)} for text in texts]
-
-
-def _plain(text: str) -> dict[str, Any]:
-    return {"type": "plain_text", "text": text, "emoji": False}
-
-
-def _escaped(text: str) -> str:
-    return escape(text, quote=False)
 
 
 class Mail:

@@ -19,7 +19,13 @@ _NEEDS: dict[Literal["slack", "email", "webhook", "eventbridge"], dict[str, str]
     "webhook": {"url": "an https URL", "secret": "the vault key that holds the signing key"},
     "eventbridge": {},
 }
-_OPTIONS = {"slack": ("for",), "email": ("for",), "webhook": (), "eventbridge": ("bus",)}
+_APP_NEEDS = {
+    "bot_token": "the vault key that holds the Slack app's bot token",
+    "signing_secret": "the vault key that holds the Slack app's signing secret",
+    "channel": 'the Slack channel\'s id, such as C0123456789, or its name in quotes, such as "#approvals"',
+}
+_CONVERSATION = Form(r"#?[^\s,#@]{1,80}", "a Slack channel's id or name")
+_OPTIONS: dict[str, tuple[str, ...]] = {"slack": ("for",), "email": ("for",), "webhook": (), "eventbridge": ("bus",)}
 
 
 def read_channels(node: Node) -> tuple[Channel, ...]:
@@ -44,8 +50,13 @@ def _channel(name: str, node: Node) -> Channel | None:
     kind = node["type"].choice(_NEEDS)
     if kind is None:
         return None
-    node.only(("type", "default", "show_input", *_NEEDS[kind], *_OPTIONS[kind]))
-    for key, what in _NEEDS[kind].items():
+    needs, options = _NEEDS[kind], _OPTIONS[kind]
+    if kind == "slack" and not _APP_NEEDS.keys().isdisjoint(node.value):
+        needs, options = _APP_NEEDS, (*options, "api_url", "secret")
+        if node["secret"].given:
+            node["secret"].error("is for an incoming webhook; remove it, or else bot_token, signing_secret and channel")
+    node.only(("type", "default", "show_input", *needs, *options))
+    for key, what in needs.items():
         node[key].require(f"add {key}: and {what}")
     if node["to"].value == []:
         node["to"].error("is empty; add an address")
@@ -57,8 +68,14 @@ def _channel(name: str, node: Node) -> Channel | None:
         owners=node["for"].texts(forms.WORD),
         secret=vault_key(node["secret"]),
         url=safe_url(node["url"]),
+        bot_token=vault_key(node["bot_token"]),
+        signing_secret=vault_key(node["signing_secret"]),
+        conversation=node["channel"].text(_CONVERSATION),
         to=node["to"].texts(forms.EMAIL),
         **present(
-            default=node["default"].boolean(), show_input=node["show_input"].boolean(), bus=node["bus"].text(_BUS)
+            default=node["default"].boolean(),
+            show_input=node["show_input"].boolean(),
+            bus=node["bus"].text(_BUS),
+            api_url=(safe_url(node["api_url"]) or "").rstrip("/") or None,
         ),
     )

@@ -51,6 +51,33 @@ class Delivery:
     recipients: tuple[str, ...] = ()  # whom that change newly needs
 
 
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """A run's message in Slack."""
+
+    conversation: str
+    ts: str  # Slack's id for a message
+    shown: str  # a digest of what it says
+
+
+@dataclass(frozen=True)
+class Button:
+    """What a card's button decides: a run with the input that the card showed."""
+
+    run_id: str
+    corrections: int
+    channel: str
+
+    @classmethod
+    def read(cls, value: str) -> "Button":
+        """Raises `ValueError` for a value that is not one of ours."""
+        run_id, corrections, channel = value.split()
+        return cls(run_id, int(corrections), channel)
+
+    def __str__(self) -> str:
+        return f"{self.run_id} {self.corrections} {self.channel}"
+
+
 def address_mark(address: str) -> str:
     """Stands for a mail address in a filter and in a queue."""
     return digest_of(folded_address(address))[:16]

@@ -21,6 +21,8 @@ _NAME_LENGTH, _VALUE_LENGTH, _PROSE_LENGTH = 60, 200, 300
 _RUN_KEYS = ("id", "skill", "kind", "version", "status", "approval", "caller", "created_at", "finished_at")
 
 _ENDINGS = {
+    Status.APPROVED: "was approved, and is running",
+    Status.RUNNING: "was approved, and is running",
     Status.SUCCEEDED: "was approved, and succeeded",
     Status.FAILED: "was approved, and failed",
     Status.DENIED: "was denied",
@@ -50,7 +52,7 @@ class Notice:
 
 
 def notice(notification: Notification, links: Links, *, timezone: str, show_input: bool) -> Notice:
-    run, asked = notification.run, notification.topic is Topic.REQUESTED
+    run, asked = notification.run, notification.run.status is Status.PENDING_APPROVAL
     return Notice(
         id=notification.id,
         topic=notification.topic,
@@ -58,7 +60,7 @@ def notice(notification: Notification, links: Links, *, timezone: str, show_inpu
         action="Review and decide" if asked else "See what happened",
         url=links.approval(run),
         facts=[_asker(notification), *(_request(notification, timezone) if asked else _decision(notification))],
-        input=_preview(run.input) if asked and show_input else [],
+        input=abridged(run.input) if asked and show_input else [],
         event=_event(notification, links, show_input),
     )
 
@@ -115,7 +117,25 @@ def _decision(notification: Notification) -> list[str]:
     return [*_approvers(notification.approval, "Approved by"), *_correction(notification), *reason]
 
 
-def _preview(input: dict[str, Any]) -> list[str]:
+def whole_input(input: dict[str, Any], most: int) -> list[str] | None:
+    """Every input, uncut. None if that takes more than about `most` characters."""
+    if len(json.dumps(input, ensure_ascii=False)) > most:
+        return None
+    pairs = ([json.dumps(each, ensure_ascii=False) for each in pair] for pair in input.items())
+    return [reveal(": ".join(pair), as_json_escape, spaces=True) for pair in pairs]
+
+
+def preview_lines(approval: Approval) -> list[str]:
+    preview = approval.preview
+    if preview is None:
+        return []
+    if preview.data is None:
+        return ["The skill gave none."]
+    lines = abridged(preview.data) if isinstance(preview.data, dict) else [_quoted(preview.data, _PROSE_LENGTH)]
+    return lines + (["… (cut)"] if preview.state == "truncated" else [])
+
+
+def abridged(input: dict[str, Any]) -> list[str]:
     shown = islice(input.items(), _FIELDS)
     lines = [f"{_quoted(name, _NAME_LENGTH)}: {_quoted(value, _VALUE_LENGTH)}" for name, value in shown]
     return lines + ([f"… and {len(input) - _FIELDS} more"] if len(input) > _FIELDS else [])

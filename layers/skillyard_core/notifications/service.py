@@ -10,6 +10,7 @@ from skillyard_core.deployment.store import Deployments
 from skillyard_core.errors import Unavailable
 from skillyard_core.identity.store import Directory
 from skillyard_core.notifications.audience import Audience
+from skillyard_core.notifications.cards import Cards
 from skillyard_core.notifications.channels import Sender
 from skillyard_core.notifications.model import Delivery, Notification, Topic, notification_of
 from skillyard_core.notifications.notices import notice
@@ -26,6 +27,7 @@ class Notifications:
         self,
         *,
         senders: Mapping[str, Sender],
+        cards: Cards,
         deliveries: Deliveries,
         deployments: Deployments,
         directory: Directory,
@@ -34,6 +36,7 @@ class Notifications:
         clock: Clock,
     ) -> None:
         self._senders = senders
+        self._cards = cards
         self._deliveries = deliveries
         self._deployments = deployments
         self._directory = directory
@@ -52,7 +55,8 @@ class Notifications:
         settings = self._deployments.current().settings
         audience = Audience(notification, settings, self._directory)
         for channel in notification.channels(settings.notifications):
-            if not (recipients := audience.recipients(channel)):
+            recipients = audience.recipients(channel)
+            if not (recipients or self._has_card(channel, after)):
                 continue
             delivery = Delivery(run_id=after.id, topic=notification.topic, channel=channel.name)
             if notification.earlier:
@@ -68,8 +72,6 @@ class Notifications:
         run, settings = self._ledger.get(delivery.run_id), self._deployments.current().settings
         if run is None or run.approval is None or self._deliveries.receipt(delivery) == "sent":
             return True
-        if delivery.topic is Topic.REQUESTED and not run.waits(self._clock.now()):
-            return True  # it would arrive after its own outcome
         notification = Notification(delivery.topic, run, run.approval)
         channel = next(
             (each for each in notification.channels(settings.notifications) if each.name == delivery.channel), None
@@ -79,7 +81,15 @@ class Notifications:
         recipients = Audience(notification, settings, self._directory).recipients(channel)
         if delivery.revision:
             recipients = tuple(each for each in recipients if each in delivery.recipients)
-        return not recipients or self._send(delivery, notification, channel, settings, recipients)
+        if delivery.topic is Topic.REQUESTED and not run.waits(self._clock.now()):
+            recipients = ()  # it would arrive after its own outcome
+        if not (recipients or self._has_card(channel, run)):
+            return True
+        return self._send(delivery, notification, channel, settings, recipients)
+
+    def _has_card(self, channel: Channel, run: Run) -> bool:
+        """A card follows every change, whoever is needed."""
+        return bool(channel.bot_token and self._deliveries.card(run.id, channel.name))
 
     def _send(
         self,
@@ -90,9 +100,13 @@ class Notifications:
         recipients: tuple[str, ...],
     ) -> bool:
         about = {"run_id": delivery.run_id, "topic": delivery.topic.value, "channel": channel.name}
-        worded = notice(notification, self._links, timezone=settings.timezone, show_input=channel.show_input)
         try:
-            self._senders[channel.type].send(channel, replace(worded, recipients=recipients))
+            if channel.bot_token:
+                again = bool(delivery.revision and recipients)
+                self._cards.show(channel, delivery.run_id, timezone=settings.timezone, ask_again=again)
+            else:
+                worded = notice(notification, self._links, timezone=settings.timezone, show_input=channel.show_input)
+                self._senders[channel.type].send(channel, replace(worded, recipients=recipients))
         except Unavailable as error:
             log.warning("notification not sent", extra=about | {"error": error.message})
             return False

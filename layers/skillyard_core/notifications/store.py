@@ -1,4 +1,4 @@
-"""Receipts of notifications and turns to mail in the ledger table, and the queue of what must be tried again."""
+"""Receipts, cards, clicks and turns to mail in the ledger table, and the queue of what must be tried again."""
 
 import math
 from contextlib import suppress
@@ -7,13 +7,15 @@ from functools import cached_property
 
 from skillyard_core.aws.clients import Aws, aws_errors
 from skillyard_core.aws.names import TTL_ATTRIBUTE, Names
-from skillyard_core.aws.tables import ABSENT, Address, Expression, Refused, Tables, encode, put
+from skillyard_core.aws.tables import ABSENT, Address, Expression, Refused, Tables, decode, encode, put
 from skillyard_core.clock import Clock
 from skillyard_core.errors import Unavailable
-from skillyard_core.notifications.model import Delivery, Receipt
+from skillyard_core.notifications.model import Card, Delivery, Receipt
+from skillyard_core.runs.model import Run
 
 ATTEMPTS = 11  # from the queue; then it is a dead letter
 DEAD_LETTERS_KEPT = timedelta(days=14)
+_CLICKS_KEPT = timedelta(days=1)  # far longer than one counts
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5, 900
 # SNS suspends an address that is sent more than 10 mails in a second. Half of that leaves room for slow requests.
 _MAILS_A_SECOND, _TURNS_TRIED = 5, 25
@@ -53,6 +55,26 @@ class Deliveries:
                 QueueUrl=self._queue, ReceiptHandle=handle, VisibilityTimeout=seconds
             )
 
+    def card(self, run_id: str, channel: str) -> Card | None:
+        item = self._tables.get(self._card_address(run_id, channel))
+        return decode(Card, item["card"]) if item else None
+
+    def keep_card(self, run: Run, channel: str, card: Card) -> None:
+        assert run.approval
+        expiry = int((run.approval.expires_at + DEAD_LETTERS_KEPT).timestamp())
+        self._tables.commit(put(self._card_address(run.id, channel), {"card": encode(card), TTL_ATTRIBUTE: expiry}))
+
+    def claim_click(self, digest: str) -> bool:
+        """Notes a click, and says whether this is its first arrival."""
+        expiry = int((self._clock.now() + _CLICKS_KEPT).timestamp())
+        try:
+            self._tables.commit(
+                put(Address(self._tables.ledger, f"CLICK#{digest}", "CLICK"), {TTL_ATTRIBUTE: expiry}, ABSENT)
+            )
+        except Refused:
+            return False
+        return True
+
     def wait_for_mail_turn(self) -> None:
         """Returns when one mail may go. All instances and channels share the turns, since they may share an address."""
         turn = 0
@@ -74,6 +96,9 @@ class Deliveries:
     def _note(self, delivery: Delivery, receipt: Receipt, only_if: Expression | None = None) -> None:
         expiry = int((self._clock.now() + DEAD_LETTERS_KEPT).timestamp())
         self._tables.commit(put(self._address(delivery), {"receipt": receipt, TTL_ATTRIBUTE: expiry}, only_if))
+
+    def _card_address(self, run_id: str, channel: str) -> Address:
+        return Address(self._tables.ledger, f"TOLD#{run_id}", f"card#{channel}")
 
     def _address(self, delivery: Delivery) -> Address:
         change = f"#{delivery.revision}" if delivery.revision else ""

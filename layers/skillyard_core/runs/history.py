@@ -5,7 +5,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from skillyard_core.audit.model import Event
+from skillyard_core.audit.model import SLACK_USER, Event
 from skillyard_core.runs.model import Run
 from skillyard_core.runs.views import maybe_time, time
 
@@ -138,7 +138,8 @@ def _run_in_words(run: Run) -> str:
     sentences = [f"{_who(run.caller.agent, run.caller.person)} called {run.skill}."]
     if run.approval and (decision := run.approval.decision):
         approved = decision.verdict == "approve"
-        by = [vote.by for vote in run.approval.all_votes if vote.counts_for and approved] or [decision.by]
+        votes = [vote for vote in run.approval.all_votes if vote.counts_for and approved] or [decision]
+        by = [f"{vote.by}{_where(vote.key_id)}" for vote in votes]
         corrected = ", with a correction" if approved and run.requested_input is not None else ""
         sentences.append(f"{' and '.join(by)} {'approved' if approved else 'denied'} it{corrected}.")
     sentences += [_ENDINGS.get(run.shown_status, ""), "Its record is damaged." if run.damaged else ""]
@@ -154,7 +155,11 @@ def _event_in_words(event: Event) -> str:
     values = defaultdict[str, str](str, {name: _listed(value) for name, value in event.details.items()})
     values["target"] = "every agent" if event.target == "*" else event.target
     deed = _DEEDS[event.action].format_map(values) if event.action in _DEEDS else f"{verb} the {subject} {event.target}"
-    return f"{who} {deed.rstrip('.')}."
+    return f"{who}{_where(event.actor.key_id)} {deed.rstrip('.')}."
+
+
+def _where(key_id: str | None) -> str:
+    return " (in Slack)" if key_id and key_id.startswith(SLACK_USER) else ""
 
 
 def _who(agent: str | None, person: str | None) -> str | None:

@@ -133,6 +133,13 @@ def test_a_stage_merges_objects_and_removes_with_null(tmp_path):
         ("notifications: {a: {type: email, to: a@b.c, for: [self]}}", "is somebody else in each call"),
         ("notifications: {a: {type: email, to: a@b.c, for: []}}", "for: is empty"),
         ("notifications: {a: {type: eventbridge, for: [ceo]}}", "for: is not a known key"),
+        ("notifications: {a: {type: slack, bot_token: t, channel: C1}}", "add signing_secret:"),
+        ("notifications: {a: {type: slack, bot_token: xoxb-1, signing_secret: s, channel: C1}}", "goes into the vault"),
+        (
+            "notifications: {a: {type: slack, bot_token: t, signing_secret: s, channel: C1, secret: u}}",
+            "incoming webhook",
+        ),
+        ("notifications: {a: {type: slack, secret: u, api_url: 'https://a.test'}}", "api_url: is not a known key"),
         ("skills: {book-room: {memory_mb: 127}}", "memory_mb: must be a whole number from 128"),
         ("permissions: {a: [{actions: [s3:GetObject]}]}", "is missing; add a line such as resources:"),
         ("permissions: {a: {actions: GetObject, resources: '*'}}", "must be an IAM action"),

@@ -1,0 +1,1 @@
+"""Receives clicks from Slack, checks their signature, and hands them to the events function."""

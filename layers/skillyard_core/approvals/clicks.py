@@ -1,0 +1,136 @@
+"""Turns a click on a card in Slack into a vote of the person whom an admin has linked to that Slack user."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+from urllib.parse import parse_qs
+
+from skillyard_core.approvals.service import Approvals
+from skillyard_core.audit.model import SLACK_USER, Actor, Event
+from skillyard_core.audit.store import AuditLog
+from skillyard_core.clock import Clock
+from skillyard_core.deployment.model import Channel, Deployment
+from skillyard_core.deployment.store import Deployments
+from skillyard_core.errors import Conflict, Forbidden, SkillyardError, Unavailable
+from skillyard_core.identity.model import Grant, Key, Person, Principal
+from skillyard_core.identity.store import Directory
+from skillyard_core.ids import digest_of
+from skillyard_core.notifications.blocks import shows_all
+from skillyard_core.notifications.cards import Cards
+from skillyard_core.notifications.model import Button
+from skillyard_core.notifications.store import Deliveries
+from skillyard_core.runs.model import Choice
+from skillyard_core.runs.store import Ledger
+from skillyard_core.shapes import adapter
+from skillyard_core.spelling import shorten
+
+log = logging.getLogger("skillyard.clicks")
+
+_TOO_LATE = timedelta(minutes=10)  # Lambda may keep an event for hours
+
+
+@dataclass(frozen=True)
+class _User:
+    id: str
+    team_id: str  # their own workspace, which in a shared channel is not the app's
+
+
+@dataclass(frozen=True)
+class _Conversation:
+    id: str
+
+
+@dataclass(frozen=True)
+class _Action:
+    action_id: Choice
+    value: str
+
+
+@dataclass(frozen=True)
+class _Click:
+    """What is read of Slack's payload."""
+
+    type: Literal["block_actions"]
+    user: _User
+    channel: _Conversation
+    actions: tuple[_Action]
+
+    @property
+    def identity(self) -> str:
+        return f"{SLACK_USER}{self.user.team_id}:{self.user.id}"
+
+    @property
+    def choice(self) -> Choice:
+        return self.actions[0].action_id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clicks:
+    approvals: Approvals
+    cards: Cards
+    deliveries: Deliveries
+    deployments: Deployments
+    directory: Directory
+    ledger: Ledger
+    audit: AuditLog
+    clock: Clock
+
+    def count(self, form: str, *, signed_at: int, signed_with: Collection[str]) -> None:
+        """Acts once on a request whose signature the secrets `signed_with` have verified."""
+        try:
+            click: _Click = adapter(_Click).validate_json(parse_qs(form).get("payload", [""])[0])
+            button = Button.read(click.actions[0].value)
+        except ValueError:
+            log.warning("request from Slack is no click on a card")
+            return
+        deployment = self.deployments.current()
+        of_app = {each.name: each for each in deployment.settings.notifications if each.signing_secret in signed_with}
+        # Before it is judged, so that one which was refused cannot be sent again once it would count.
+        if not (of_app and self.deliveries.claim_click(digest_of(form))):
+            log.warning("click ignored", extra={"run_id": button.run_id, "by": click.identity})
+            return
+        channel = of_app.get(button.channel) or next(iter(of_app.values()))
+        try:
+            if channel.name != button.channel:
+                raise Conflict("This card's channel is no longer set up for this app. Decide on the call's page.")
+            if self.clock.now().timestamp() - signed_at > _TOO_LATE.total_seconds():
+                raise Conflict("Your click arrived too late to count. Click again.")
+            self._vote(click, button, channel, deployment)
+        except SkillyardError as error:
+            log.warning("click refused", extra={"run_id": button.run_id, "by": click.identity, "code": error.code})
+            self._tell(channel, click, error.message)
+        except Exception:  # the click is used up, so Lambda's retry would do nothing
+            log.exception("click not handled", extra={"run_id": button.run_id, "by": click.identity})
+            self._tell(channel, click, "Something went wrong. Look at the call on its page.")
+
+    def _vote(self, click: _Click, button: Button, channel: Channel, deployment: Deployment) -> None:
+        principal = self._principal(click, self._linked(click, button), deployment)
+        run = self.ledger.get(button.run_id)
+        if click.choice == "approve" and run and run.waits(self.clock.now()) and not shows_all(run, channel):
+            raise Conflict("The card cannot show all of this call. Approve it on its page.")
+        self.approvals.decide(principal, button.run_id, click.choice, corrections_seen=button.corrections)
+
+    def _linked(self, click: _Click, button: Button) -> Person:
+        """A delegate makes a person of any identity that it names, so that is no link."""
+        person = self.directory.holder(click.identity)
+        if person and not (person.named_only or person.disabled):
+            return person
+        reason, now = "Your Slack user is not linked to an enabled person.", self.clock.now()
+        details = {"decision": click.choice, "reason": reason}
+        self.audit.refusal(
+            Event.of(Actor(key_id=click.identity), "decision.refused", shorten(button.run_id), now, **details)
+        )
+        raise Forbidden(f"{reason} An admin links it by giving you the identity {click.identity}", code="not_linked")
+
+    def _principal(self, click: _Click, person: Person, deployment: Deployment) -> Principal:
+        """The Slack user stands where a key would, and so shows in the vote and in the audit log."""
+        key = Key(id=click.identity, token_hash="", grant=Grant(person=person.id), created_at=self.clock.now())
+        return Principal(key=key, deployment=deployment, person=person, roles=person.roles, agent=None, space=None)
+
+    def _tell(self, channel: Channel, click: _Click, text: str) -> None:
+        try:
+            self.cards.whisper(channel, click.channel.id, click.user.id, text)
+        except Unavailable as error:
+            log.warning("click not answered", extra={"by": click.identity, "error": error.message})
