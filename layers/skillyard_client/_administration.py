@@ -72,11 +72,12 @@ class Keys(Resource[Mode]):
         delegate: bool = False,
         roles: Sequence[str] = (),
         expires_at: datetime | None = None,
+        label: str | None = None,
     ) -> IssuedKey:
         """Issues a key. The answer is the only one that holds the key itself."""
         expiry = expires_at.astimezone().isoformat() if expires_at else None
         body = given(person=person, agent=agent, space=space, delegate=delegate, roles=roles, expires_at=expiry)
-        return cast(IssuedKey, await self._api.request("POST", "keys", body=body))
+        return cast(IssuedKey, await self._api.request("POST", "keys", body=body | given(label=label)))
 
     @route
     async def revoke(self, id: str) -> None:

@@ -237,6 +237,7 @@ class Person(TypedDict):
 
 class Key(TypedDict):
     id: str
+    label: str
     kind: KeyKind
     person: str | None
     agent: str | None
@@ -246,6 +247,7 @@ class Key(TypedDict):
     sign_in: str | None  # the identity, where the key stands for single sign-on
     created_at: str
     expires_at: str | None
+    last_used_at: str | None  # noted at most once an hour
 
 
 class Grant(TypedDict):

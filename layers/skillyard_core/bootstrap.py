@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from skillyard_core.runs.activity import Statistics
     from skillyard_core.sign_in.service import Sessions
     from skillyard_core.sign_in.single_sign_on import SingleSignOn
+    from skillyard_core.sign_in.submissions import Submissions
 
 
 class Stores:
@@ -255,6 +256,13 @@ class Platform:
         from skillyard_core.sign_in.store import SessionStore
 
         return Sessions(SessionStore(self.stores.tables), self.access, self.stores.directory, self.clock)
+
+    @cached_property
+    def submissions(self) -> Submissions:
+        from skillyard_core.sign_in.store import SubmissionStore
+        from skillyard_core.sign_in.submissions import Submissions
+
+        return Submissions(SubmissionStore(self.stores.tables), self.clock)
 
     @cached_property
     def single_sign_on(self) -> SingleSignOn:

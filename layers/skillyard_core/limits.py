@@ -36,6 +36,7 @@ PROMPT_CHARACTERS = MIB
 
 # API Gateway gives up at 30 s.
 WAIT_SECONDS = 25
+KEY_USE_SECONDS = 3_600  # a key's last use is written at most this often
 # Harmless calls must see a revocation within 5 s; the last second is for the call itself.
 CACHE_SECONDS = 4
 IDEMPOTENCY_DAYS, MAX_IDEMPOTENCY_DAYS = 1, 400

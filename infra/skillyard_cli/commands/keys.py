@@ -20,10 +20,12 @@ def list_keys(stage: Stage = None, as_json: AsJson = False) -> None:
     """List the keys that work."""
 
     def row(key: "Key") -> Sequence[object]:
-        return key["id"], key["kind"], output.when(key["created_at"]), output.when(key["expires_at"]), _holder(key)
+        times = map(output.when, (key["created_at"], key["last_used_at"], key["expires_at"]))
+        return key["id"], key["kind"], *times, _holder(key), key["label"]
 
     keys = connections.client(stage).keys.list()
-    output.listing(keys, ("id", "kind", "created", "expires", "for"), row, as_json=as_json, empty="There are none.")
+    columns = ("id", "kind", "created", "used", "expires", "for", "label")
+    output.listing(keys, columns, row, as_json=as_json, empty="There are none.")
 
 
 @app.command()
@@ -34,6 +36,7 @@ def create(
     delegate: Annotated[bool, typer.Option("--delegate", help="For a host that names a person in each call.")] = False,
     roles: Annotated[list[str] | None, typer.Option("--role", help="One that a delegate's person keeps.")] = None,
     expires: Annotated[str | None, typer.Option(help="A span such as 90d, or a date.")] = None,
+    label: Annotated[str | None, typer.Option(help="What will use it.")] = None,
     stage: Stage = None,
     as_json: AsJson = False,
 ) -> None:
@@ -42,7 +45,13 @@ def create(
         raise SkillyardError("Say whom the key is for: --person ID, --agent NAME, both, or --delegate.")
     expires_at = moment("--expires", expires, spans="ahead") if expires is not None else None
     key = connections.client(stage).keys.create(
-        person=person, agent=agent, space=space, delegate=delegate, roles=roles or (), expires_at=expires_at
+        person=person,
+        agent=agent,
+        space=space,
+        delegate=delegate,
+        roles=roles or (),
+        expires_at=expires_at,
+        label=label,
     )
     if not as_json:
         output.note(f"Made {key['id']}, for {_holder(key)}. It is shown only now:")

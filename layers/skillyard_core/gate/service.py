@@ -37,8 +37,8 @@ class Effect:
     after: int
     freed: list[Skill]  # wait today, and would run at once
     caught: list[Skill]  # run at once today, and would wait
-    held: list[Skill]  # wait either way
-    free: int  # how many run at once either way
+    held: list[Skill]  # wait either way, and have no rule
+    free: int  # how many run at once either way, and have no rule
     ruled: list[Skill]  # a rule comes before the score, for some of their calls or for all
 
 
@@ -91,10 +91,10 @@ def _effect(principal: Principal, agent: Agent, proposed: Deployment, skills: Se
     before = replace(principal, agent=agent)
     after, book = replace(before, deployment=proposed), rule_book(proposed.settings.rules)
     waits: dict[tuple[bool, bool], list[Skill]] = defaultdict(list)
-    ruled = []
+    ruled: dict[str, Skill] = {}
     for skill in (skill for skill in skills if gate.may_use(agent, skill)):
         rules = [rule for rule in book.rules if rule.covers(skill.name, agent.name)]
-        ruled += [skill] if rules else []
+        ruled |= {skill.name: skill} if rules else {}
         always = {rule.then for rule in rules if not (rule.when or rule.after)}
         if "deny" not in always:
             waits[_waits(before, skill, always), _waits(after, skill, always)].append(skill)
@@ -104,9 +104,9 @@ def _effect(principal: Principal, agent: Agent, proposed: Deployment, skills: Se
         after=gate.autonomy(proposed, agent),
         freed=waits[True, False],
         caught=waits[False, True],
-        held=waits[True, True],
-        free=len(waits[False, False]),
-        ruled=ruled,
+        held=[skill for skill in waits[True, True] if skill.name not in ruled],
+        free=sum(skill.name not in ruled for skill in waits[False, False]),
+        ruled=list(ruled.values()),
     )
 
 

@@ -2,7 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from skillyard_core import limits
@@ -11,7 +12,7 @@ from skillyard_core.aws.tables import Address, Item, Records, Tables
 from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Agent, Deployment, Settings, not_deployed
 from skillyard_core.deployment.store import Deployments
-from skillyard_core.errors import Unavailable
+from skillyard_core.errors import Superseded, Throttled, Unauthenticated, Unavailable
 from skillyard_core.identity.model import (
     Credential,
     Key,
@@ -22,7 +23,7 @@ from skillyard_core.identity.model import (
     identify,
     is_person_id,
 )
-from skillyard_core.identity.store import Directory
+from skillyard_core.identity.store import USED_ATTRIBUTE, Directory
 from skillyard_core.skills.model import Entry
 from skillyard_core.skills.store import REMOVED_ATTRIBUTE, SkillStore
 
@@ -50,6 +51,7 @@ class Access:
         self._skills = skills
         self._clock = clock
         self._seen: OrderedDict[Address, tuple[datetime, Item | None]] = OrderedDict()
+        self._noting_resumes = datetime.min.replace(tzinfo=UTC)
 
     def identify(self, credential: Credential) -> Principal:
         return identify(credential, self.read(credential), self._clock.now())
@@ -57,6 +59,7 @@ class Access:
     def read(self, credential: Credential, skill: str | None = None) -> Snapshot:
         """Reads a snapshot afresh. Someone whom a delegate names for the first time becomes a person."""
         snapshot = self._read(credential, skill)
+        self._note_use(credential, snapshot)
         if credential.person is None or credential.token is None or snapshot.person is not None:
             return snapshot
         now = self._clock.now()
@@ -90,6 +93,20 @@ class Access:
         if item is None:
             raise not_deployed()
         return self._deployments.records.read(item).settings
+
+    def _note_use(self, credential: Credential, snapshot: Snapshot) -> None:
+        """Records that a key is in use, unless its item, which was just read, says so of the last hour."""
+        now, id = self._clock.now(), credential.key_id
+        item = self._seen.get(self._directory.key_records.address(id), (now, None))[1]
+        if item is None or credential.recalled or now < self._noting_resumes:
+            return
+        if now.timestamp() - item.get(USED_ATTRIBUTE, 0) < limits.KEY_USE_SECONDS:
+            return
+        try:
+            with suppress(Unauthenticated, Superseded):
+                self._directory.note_use(authenticate(credential, snapshot, now).id, now)
+        except (Unavailable, Throttled):  # no call fails for this, and few wait for it
+            self._noting_resumes = now + timedelta(minutes=1)
 
     def _read(self, credential: Credential, skill: str | None) -> Snapshot:
         current: dict[Address, Item | None] = {}

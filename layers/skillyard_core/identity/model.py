@@ -178,6 +178,7 @@ class Key:
     token_hash: str
     grant: Grant
     created_at: datetime
+    label: str = ""
     tenure: str | None = None  # its person's, when it was issued
     revoked_at: datetime | None = None
     attestation: Attestation | None = None  # where it stands for single sign-on, and nobody has its token
@@ -220,6 +221,7 @@ class Credential:
     space: str | None = None  # where a delegate says that they are
     agent: str | None = None  # the agent that an admin calls as
     agents_only: bool = False  # it was shown where only agents are served
+    recalled: bool = False  # from a run that rested, so nobody is using the key just now
 
     @classmethod
     def of(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import chain
 
 from skillyard._wire import PEOPLE_PARTITION
@@ -24,12 +24,15 @@ from skillyard_core.aws.tables import (
     check,
     delete,
     put,
+    update,
 )
 from skillyard_core.errors import Conflict, Superseded
 from skillyard_core.identity.model import Key, Person, is_person_id, newcomer
 from skillyard_core.ids import digest_of
 from skillyard_core.limits import MAX_APPROVAL_SECONDS
 from skillyard_core.paging import Damaged, sound
+
+USED_ATTRIBUTE = "used_at"  # of a key
 
 
 class _PersonRecords(Records[Person]):
@@ -152,6 +155,16 @@ class Directory:
         person = next(self.among([key.grant.person]), None) if key.grant.person else None
         personal = sound(self.keys_among([key.consent.signed_in_with])) if key.consent else [key]
         return key.works(person, now) and any(each.works(person, now) for each in personal)
+
+    def note_use(self, id: str, now: datetime) -> None:
+        """Writes beside the key's data, so that it can undo no revocation."""
+        change = Expression(f"SET #{USED_ATTRIBUTE} = :now", {":now": int(now.timestamp())})
+        self._tables.commit(update(self.key_records.address(id), change, PRESENT))
+
+    def last_uses(self, ids: Iterable[str]) -> dict[str, datetime]:
+        items = self._tables.get_many(map(self.key_records.address, ids)).values()
+        used = (item for item in items if USED_ATTRIBUTE in item)
+        return {item["sk"]: datetime.fromtimestamp(item[USED_ATTRIBUTE], UTC) for item in used}
 
     def put_key(self, key: Key, only_if: Expression | None = None) -> Write:
         attributes = self.key_records.attributes(key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from datetime import datetime
 from functools import partial
 
 from pydantic_core import to_json
@@ -132,7 +133,7 @@ class Keys:
         self._people = people
         self._clock = clock
 
-    def issue(self, principal: Principal, grant: Grant) -> tuple[Key, str]:
+    def issue(self, principal: Principal, grant: Grant, label: str = "") -> tuple[Key, str]:
         principal.require_admin()
         grant.check(self._clock.now())
         _require_roles(grant.roles, principal.deployment.settings.all_roles)
@@ -142,18 +143,23 @@ class Keys:
         person = self._directory.person(grant.person) if grant.person else None
         if grant.person and (person is None or person.disabled):
             raise InvalidInput.of("person", "is not an enabled person; add them first")
-        return self._issue(principal.actor, grant, person)
+        return self._issue(principal.actor, grant, person, label)
 
     def issue_admin(self) -> tuple[Key, str]:
         """Issues an admin's key to someone with AWS credentials: the first key, or a way back in."""
         owner = self._people.restore_owner()
-        return self._issue(Actor(), Grant(person=owner.id), owner)
+        return self._issue(Actor(), Grant(person=owner.id), owner, "Issued with AWS credentials")
 
     def page(self, principal: Principal, paging: Paging) -> Page[Key]:
         """Lists the keys that work."""
         principal.require_admin()
         works = partial(self._directory.works, now=self._clock.now())
         return page_of(self._directory.keys(paging.cursor), paging.limit, lambda key: key.id, keep=works, most_read=500)
+
+    def last_uses(self, principal: Principal, keys: Sequence[Key]) -> dict[str, datetime]:
+        """When each was last used, by its id. It may have been used for up to an hour after that."""
+        principal.require_admin()
+        return self._directory.last_uses(key.id for key in keys)
 
     def revoke(self, principal: Principal, id: str) -> None:
         principal.require_admin()
@@ -164,10 +170,11 @@ class Keys:
             event = Event.of(principal.actor, "key.revoked", id, now)
             self._directory.save_key(replace(key, revoked_at=now), event)
 
-    def _issue(self, actor: Actor, grant: Grant, person: Person | None) -> tuple[Key, str]:
+    def _issue(self, actor: Actor, grant: Grant, person: Person | None, label: str) -> tuple[Key, str]:
         now = self._clock.now()
         key, token = new_key(grant, person, now)
-        self._directory.save_key(key, Event.of(actor, "key.issued", key.id, now, **asdict(grant)))
+        key, details = replace(key, label=label), asdict(grant) | ({"label": label} if label else {})
+        self._directory.save_key(key, Event.of(actor, "key.issued", key.id, now, **details))
         return key, token
 
 

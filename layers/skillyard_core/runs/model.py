@@ -272,7 +272,7 @@ class Run:
     def credential(self) -> Credential:
         """What its caller showed, to judge them again before a held run starts."""
         named = self.caller if self.delegated else Caller(self.caller.agent)
-        return Credential(key_id=self.key_id, person=named.person, space=named.space, agent=named.agent)
+        return Credential(key_id=self.key_id, person=named.person, space=named.space, agent=named.agent, recalled=True)
 
     def visible_to(self, principal: Principal) -> bool:
         if principal.is_agent:

@@ -35,13 +35,17 @@ class SignIn:
     principal: Principal
     token: str = field(repr=False)
 
-    @property
-    def form_token(self) -> str:
-        """Proves that a form came from one of this session's pages. The stored hash does not give it away."""
-        return hmac.new(self.token.encode(), b"form", "sha256").hexdigest()
+    def new_form_token(self) -> str:
+        """Proves that a form came from one of this session's pages, and tells that page from every other."""
+        return f"{self._form_proof}.{secrets.token_hex(8)}"
 
     def sent(self, form_token: str) -> bool:
-        return hmac.compare_digest(self.form_token.encode(), form_token.encode())
+        return hmac.compare_digest(self._form_proof.encode(), form_token.partition(".")[0].encode())
+
+    @property
+    def _form_proof(self) -> str:
+        """The stored hash does not give it away."""
+        return hmac.new(self.token.encode(), b"form", "sha256").hexdigest()
 
 
 def new_sign_in(principal: Principal, now: datetime) -> SignIn:

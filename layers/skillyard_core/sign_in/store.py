@@ -1,7 +1,9 @@
-"""Stores sign-ins in the catalog table, which clears them away some time after they expire."""
+"""Stores sign-ins and their forms in the catalog table, which clears them away some time after they expire."""
+
+from datetime import UTC, datetime
 
 from skillyard_core.aws.names import TTL_ATTRIBUTE
-from skillyard_core.aws.tables import Address, Tables, decode, delete, encode, put
+from skillyard_core.aws.tables import ABSENT, Address, Refused, Tables, decode, delete, encode, put
 from skillyard_core.sign_in.model import Session
 
 
@@ -22,3 +24,33 @@ class SessionStore:
 
     def _address(self, token_hash: str) -> Address:
         return Address(self._tables.catalog, f"SESSION#{token_hash}", "SESSION")
+
+
+class SubmissionStore:
+    """Notes that a form was sent, and apart from that its answer, which is cleared much sooner."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+
+    def claim(self, id: str, now: datetime, until: datetime) -> bool:
+        times = {"at": int(now.timestamp()), TTL_ATTRIBUTE: int(until.timestamp())}
+        try:
+            self._tables.commit(put(self._address(id, "SENT"), times, ABSENT))
+        except Refused:
+            return False
+        return True
+
+    def release(self, id: str) -> None:
+        self._tables.commit(delete(self._address(id, "SENT")))
+
+    def keep_answer(self, id: str, sealed: str, until: datetime) -> None:
+        self._tables.commit(put(self._address(id, "ANSWER"), {"data": sealed, TTL_ATTRIBUTE: int(until.timestamp())}))
+
+    def get(self, id: str) -> tuple[datetime | None, str | None]:
+        """When it was first sent, and its answer."""
+        addresses = [self._address(id, part) for part in ("SENT", "ANSWER")]
+        sent, answer = map(self._tables.get_many(addresses).get, addresses)
+        return datetime.fromtimestamp(sent["at"], UTC) if sent else None, answer["data"] if answer else None
+
+    def _address(self, id: str, part: str) -> Address:
+        return Address(self._tables.catalog, f"FORM#{id}", part)

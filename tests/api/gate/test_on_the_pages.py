@@ -110,7 +110,8 @@ def test_the_console_shows_rules_use_refusals_and_where_rules_come_before_the_sc
     yard.deploy(with_rule("{name: always, skills: [pay], then: ask}") | code_skill("off", "high"))
     owner.send(owner.open("/console/skills/off"), "/console/skills/off/disable")
     preview = owner.open("/console/autonomy", score="95", agent="assistant")
-    assert "Would run unasked fetch-held refund Rules decide mail pay refund For these, the score" in preview.text
+    assert "Would run unasked fetch-held Rules decide mail pay refund For these, the score" in preview.text
+    assert "no rule applies to the call. Such a call of refund would run unasked from now on." in preview.text
     assert "/console/skills/off" not in preview.links
 
 

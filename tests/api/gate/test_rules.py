@@ -54,6 +54,7 @@ def test_a_denial_gives_its_reason_by_every_way_in_and_is_audited(yard):
 
 
 def test_a_dry_run_gives_the_verdict_and_changes_nothing(yard):
+    ok(yard.agent.get("/v1/me"))  # the first use of a key is noted
     yard.cloud.requests.clear()
     answers = [verdict(yard, "refund", {"amount": amount}) for amount in (50, 50, 50, 6000, 200_000)]
     assert [(each["verdict"], each["rules"]) for each in answers] == [

@@ -12,6 +12,8 @@ from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 from playwright.sync_api import expect
 
+from tests.browser import PHONE
+
 pytestmark = pytest.mark.usefixtures("provider")
 
 
@@ -82,3 +84,16 @@ def test_someone_whom_only_the_issuer_knows_is_told_what_an_admin_can_do(stack, 
     follow(page := new_page(), f"{stack.url}/console", "guests-gus")
     expect(page.get_by_role("alert")).to_contain_text(f"can give your person the identity {provider}#guests-gus")
     assert stack.admin.get("/v1/people/guests-gus@example.com").status_code == 404
+
+
+def test_a_reason_and_its_link_outlast_an_ended_sign_in_and_the_trip_to_the_issuer(stack, new_page, tally):
+    run = stack.call("tally-held", {"file": str(tally)})
+    follow(page := new_page(**PHONE), run["approval"]["url"], "leads-lou")
+    page.get_by_label("Reason").fill("Not before Zoë agrees")
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Deny").click()
+    page.get_by_role("link", name="Sign in with your organisation").click()
+    sign_in_at_the_issuer(page, "leads-lou")
+    expect(page.get_by_label("Reason")).to_have_value("Not before Zoë agrees")
+    page.get_by_role("button", name="Deny").click()
+    assert stack.finished(run)["result"]["error"] == "Denied by leads-lou@example.com: Not before Zoë agrees"

@@ -57,12 +57,12 @@ def test_on_a_phone_an_approver_follows_the_link_signs_in_approves_and_sees_the_
 def test_by_keyboard_alone_an_approver_finds_a_request_and_denies_it_with_a_reason(stack, new_page, approver, tally):
     run = stack.call("tally-held", {"file": str(tally)})
     page = new_page(base_url=stack.url)
-    page.goto("/approvals")
+    page.goto("/approvals?show=all")  # newest first, whatever other tests have left waiting
     tab_to(page, page.get_by_label("Personal key"))
     page.keyboard.insert_text(approver)
     page.keyboard.press("Enter")
     for target in (page.get_by_role("link", name="Skip to the content"), page.locator(f"a[href$='{run['id']}']")):
-        page.wait_for_url(re.compile(r"/approvals(#main)?$"))
+        page.wait_for_url(re.compile(r"/approvals\?show=all(#main)?$"))
         tab_to(page, target)
         page.keyboard.press("Enter")
     page.wait_for_url(run["approval"]["url"])
@@ -125,7 +125,7 @@ def test_every_section_opens_under_the_routers_role_and_fits_a_narrow_phone_and_
     run = stack.call("tally-held", {"file": "W" * 400 + "\u202e <script>alert(1)</script>"})
     page = sign_in(new_page(base_url=stack.url), stack.admin_key)
     sections = page.locator("#menu a").evaluate_all("links => links.map(link => link.pathname)")
-    assert {"/console/servers", "/console/audit"} <= set(sections)
+    assert {"/console/rules", "/console/servers", "/console/audit"} <= set(sections)
     details = ["skills/send-email", "people/owner", "keys?kind=agent", "autonomy?score=95", f"runs/{run['id']}"]
     for address in [*sections, *(f"/console/{each}" for each in details), run["approval"]["url"]]:
         assert page.goto(address).status == 200, address

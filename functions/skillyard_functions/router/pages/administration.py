@@ -28,6 +28,14 @@ def put_secret(request: PageRequest) -> Reply:
     return list_secrets(request)
 
 
+@routes.add("POST", "/console/secrets/{key}")
+def delete_secret(request: PageRequest, key: str) -> Reply:
+    with request.form.attempt():
+        request.platform.secrets.delete(request.principal, key)
+        return redirect("/console/secrets?done=deleted")
+    return list_secrets(request)
+
+
 @routes.add("GET", "/console/autonomy")
 def show_autonomy(request: PageRequest) -> Reply:
     """Shows the scores, and what a new one would let through or hold, before it is set."""

@@ -38,6 +38,10 @@ class Times:
             return f"in {span(max(moment - self.now, timedelta(seconds=1)))}"
         return "just now" if self.now - moment < timedelta(minutes=1) else f"{span(self.now - moment)} ago"
 
+    def roughly(self, moment: datetime) -> str:
+        """For a time that is noted only once an hour."""
+        return "in the last hour" if self.now - moment < timedelta(hours=1) else self.relative(moment)
+
 
 def span(length: timedelta) -> str:
     """Words a length of time. It rounds down, so that a deadline is never nearer than it says."""

@@ -25,7 +25,7 @@ _LIFETIMES = {"": None, **{str(days): timedelta(days) for days in (7, 30, 90, 36
 @routes.add("GET", "/console/people")
 def list_people(request: PageRequest) -> Reply:
     page = request.platform.people.page(request.principal, request.paging)
-    if request.asked("add") or request.form.faults:
+    if request.asked("add") or request.form.typed:
         return request.show("console/person.html", person=None, roles=_own_roles(request))
     return request.show_list("console/people.html", page)
 
@@ -122,7 +122,9 @@ def list_keys(request: PageRequest) -> Reply:
     page = request.platform.keys.page(request.principal, request.paging)
     kind = request.form.word("kind") or request.asked("kind")
     if kind not in _KINDS:
-        return request.show_list("console/keys.html", page)
+        return request.show_list(
+            "console/keys.html", page, used=request.platform.keys.last_uses(request.principal, page.items)
+        )
     request.prefill({"person": request.asked("person") or "", "days": "90" if kind == "personal" else ""})
     lifetimes = [days for days in _LIFETIMES if days]
     return request.show("console/new_key.html", kind=kind, lifetimes=lifetimes, key=None, roles=_own_roles(request))
@@ -132,7 +134,8 @@ def list_keys(request: PageRequest) -> Reply:
 def issue_key(request: PageRequest) -> Reply:
     """Issues a key and shows it. This is the one reply that holds it, so it is no redirect."""
     with request.form.attempt():
-        key, token = request.platform.keys.issue(request.principal, _grant(request))
+        label = checked(NewKey, label=request.form.get("label").strip()).label
+        key, token = request.platform.keys.issue(request.principal, _grant(request), label)
         return request.show("console/new_key.html", key=key, token=token)
     return list_keys(request)
 

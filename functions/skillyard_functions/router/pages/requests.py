@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
@@ -36,6 +36,7 @@ class Form:
     typed: dict[str, str] = field(default_factory=dict, repr=False)
     faults: dict[str, str] = field(default_factory=dict)  # by field
     status: int = 200
+    restored: bool = False  # it was typed before the last sign-in
 
     @classmethod
     def of(cls, request: Request) -> "Form":
@@ -127,8 +128,15 @@ class PageRequest(Request):
         return replace(self.sign_in.session.credential, agent=agent)
 
     def show(self, template: str, /, *, status: int | None = None, **context: object) -> Reply:
-        shared = {"me": self.principal, "form_token": self.sign_in.form_token, "times": self.times, "form": self.form}
-        html = render(template, **shared | {"asked": self.asked} | context)
+        shared = {
+            "me": self.principal,
+            "form_token": self.sign_in.new_form_token(),
+            "times": self.times,
+            "form": self.form,
+            "asked": self.asked,
+            "own_address": link(quote(self.path), **self.query),
+        }
+        html = render(template, **shared | context)
         return page_reply(self, html, status or self.form.status)
 
     def show_list(self, template: str, page: Page[Any], /, **context: object) -> Reply:

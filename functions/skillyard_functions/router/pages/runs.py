@@ -2,6 +2,7 @@
 
 from skillyard_core.runs.model import Run
 from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.approvals import in_schema_order
 from skillyard_functions.router.pages.rendering import redirect
 from skillyard_functions.router.pages.requests import PageRequest
 
@@ -14,7 +15,9 @@ def show_run(request: PageRequest, id: str) -> Reply:
 
 
 def run_page(request: PageRequest, run: Run) -> Reply:
-    return request.show("console/run.html", run=run, names=request.platform.statistics.names([run]))
+    return request.show(
+        "console/run.html", run=in_schema_order(request, [run])[0], names=request.platform.statistics.names([run])
+    )
 
 
 @routes.add("POST", "/console/runs/{id}/cancel")

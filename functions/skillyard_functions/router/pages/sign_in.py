@@ -4,12 +4,12 @@ import hmac
 import re
 from urllib.parse import quote
 
-from skillyard_core.bootstrap import Platform
 from skillyard_core.errors import InvalidInput, Unauthenticated
 from skillyard_core.identity.model import Credential, key_id_of
 from skillyard_core.limits import PAGE_ADDRESS_LENGTH
 from skillyard_core.sign_in.model import LIFETIME, Attempt, SignIn
 from skillyard_functions.router.http import Reply, Request, Routes
+from skillyard_functions.router.pages import cookies, drafts, repeats
 from skillyard_functions.router.pages.rendering import link, page_reply, redirect, render
 from skillyard_functions.router.pages.requests import Form, PageRequest
 
@@ -25,17 +25,27 @@ _AS_IT_IS = "/?&=%+:@"  # an address means the same when the rest is escaped, an
 
 def current(request: Request) -> SignIn | None:
     """Returns the sign-in that the browser's cookie stands for, if it still holds."""
-    token = request.cookies.get(_cookie_name(request.platform))
+    token = cookies.read(request, cookies.SESSION)
     return request.platform.sessions.resume(token) if token else None
 
 
 def redirect_to_sign_in(request: Request) -> Reply:
     """Sends a browser to the sign-in, whether or not its page exists, so that a link tells its holder nothing."""
-    if request.method == "POST":  # back to the form, since what it sent cannot be sent again
-        path = "/".join(request.path.split("/")[:3])
-        query = request.query if path == request.path else {}
-        return redirect(link("/sign-in", next=own_page(link(quote(path), **query)), why="ended"))
+    if request.method == "POST":
+        return _after_ended_sign_in(request)
     return redirect(link("/sign-in", next=own_page(link(quote(request.path), **request.query))))
+
+
+def _after_ended_sign_in(request: Request) -> Reply:
+    """Leads through the sign-in back to the form, since what it sent cannot be sent again."""
+    if request.path == "/sign-out":
+        return _signed_out(request, Form.of(request))
+    token = cookies.read(request, cookies.SESSION)
+    done = bool(token) and repeats.was_answered(request, token)
+    draft = () if done else drafts.keeping(request)
+    path = request.path if draft else "/".join(request.path.split("/")[:3])
+    destination = own_page(link(quote(path), **request.query if path == request.path else {}))
+    return redirect(link("/sign-in", next=destination, why="done" if done else "kept" if draft else "ended"), *draft)
 
 
 @routes.add("GET", "/sign-in", public=True)
@@ -78,15 +88,23 @@ def from_issuer(request: Request) -> Reply:
 def _start_session(request: Request, credential: Credential, destination: str | None) -> Reply:
     """Starts a session and sets its cookie. Every way of signing in ends here."""
     sign_in = request.platform.sessions.start(credential)
-    if earlier := request.cookies.get(_cookie_name(request.platform)):
+    if earlier := cookies.read(request, cookies.SESSION):
         request.platform.sessions.end(earlier)
-    return redirect(own_page(destination), _cookie(request.platform, sign_in.token, int(LIFETIME.total_seconds())))
+    return redirect(
+        own_page(destination), cookies.setting(request, cookies.SESSION, sign_in.token, int(LIFETIME.total_seconds()))
+    )
 
 
 @routes.add("POST", "/sign-out")
 def sign_out(request: PageRequest) -> Reply:
     request.platform.sessions.end(request.sign_in.token)
-    return redirect(link("/sign-in", why="left"), _cookie(request.platform, "", 0))
+    return _signed_out(request, request.form)
+
+
+def _signed_out(request: Request, form: Form) -> Reply:
+    """Keeps the page that they were on, for whoever signs in next."""
+    address = link("/sign-in", next=own_page(form.get("next")), why="left")
+    return redirect(address, cookies.clearing(request, cookies.SESSION))
 
 
 def _page(request: Request, form: Form) -> Reply:
@@ -101,34 +119,17 @@ def own_page(asked: str | None) -> str:
     return asked if asked and len(asked) <= PAGE_ADDRESS_LENGTH and _OWN_PAGE.fullmatch(asked) else HOME
 
 
-def _cookie(platform: Platform, value: str, seconds: int) -> str:
-    # Lax, so that a link in a mail or a chat finds the person signed in.
-    secure = "; Secure" if _over_tls(platform) else ""
-    return f"{_cookie_name(platform)}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
-
-
-def _cookie_name(platform: Platform) -> str:
-    # Every HTTP API of a region shares a parent domain. The prefix keeps the others from planting this cookie.
-    return "__Host-skillyard" if _over_tls(platform) else "skillyard"
-
-
-def _over_tls(platform: Platform) -> bool:
-    return platform.links.url.startswith("https:")
-
-
 def _begin_single_sign_on(request: Request) -> Reply:
     """Sends the browser to the issuer. This is the code flow with PKCE, bound to one browser by a cookie."""
     attempt, following = Attempt(), own_page(quote(request.query.get("next", ""), safe=_AS_IT_IS))
     location = request.platform.single_sign_on.begin(attempt)
-    name, secure = _attempt_cookie(request.platform)
-    value = f"{attempt.seed}.{following}"
-    cookie = f"{name}={value}; Path=/; Max-Age={_ATTEMPT_SECONDS}; HttpOnly; SameSite=Lax{secure}"
+    cookie = cookies.setting(request, cookies.ATTEMPT, f"{attempt.seed}.{following}", _ATTEMPT_SECONDS)
     return Reply(303, headers={"location": location, "referrer-policy": "no-referrer"}, cookies=(cookie,))
 
 
 def _finish_single_sign_on(request: Request) -> tuple[Credential, str]:
     """Returns who signed in, and the `next` that they set out with, unchecked."""
-    kept = _ATTEMPT_COOKIE.fullmatch(request.cookies.get(_attempt_cookie(request.platform)[0], ""))
+    kept = _ATTEMPT_COOKIE.fullmatch(cookies.read(request, cookies.ATTEMPT))
     if kept is None or not hmac.compare_digest(
         Attempt(kept[1]).state.encode(), request.query.get("state", "").encode()
     ):
@@ -137,10 +138,3 @@ def _finish_single_sign_on(request: Request) -> tuple[Credential, str]:
         error = request.query.get("error", "no code")[:80]
         raise Unauthenticated(f"The sign-in service did not sign you in ({error}).")
     return request.platform.single_sign_on.finish(Attempt(kept[1]), request.query["code"]), kept[2]
-
-
-def _attempt_cookie(platform: Platform) -> tuple[str, str]:
-    """Returns the cookie's name and flag. The prefix, for HTTPS only, keeps other hosts from planting one."""
-    if _over_tls(platform):
-        return "__Host-skillyard_attempt", "; Secure"
-    return "skillyard_attempt", ""

@@ -7,17 +7,20 @@ from single sign-on.
 import logging
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from skillyard_core.errors import Forbidden, NotFound, SkillyardError
 from skillyard_functions.router.http import MethodNotAllowed, Reply, Request, Route, Routes
 from skillyard_functions.router.pages import (
     administration,
     approvals,
+    cookies,
+    drafts,
     grants,
     history,
     overview,
     people,
+    repeats,
     rules,
     runs,
     sign_in,
@@ -25,7 +28,7 @@ from skillyard_functions.router.pages import (
     taught,
     wording,
 )
-from skillyard_functions.router.pages.rendering import assets, page_reply, redirect, render
+from skillyard_functions.router.pages.rendering import assets, link, page_reply, redirect, render
 from skillyard_functions.router.pages.requests import PageRequest
 from skillyard_functions.router.problems import allow_header, status_of
 
@@ -40,6 +43,7 @@ _TITLES = {
     500: ("Something went wrong", "bad"),
     503: ("Not available just now", "info"),
 }
+_FORM_TITLES = {"stale_form": "This form cannot be used", "sent_already": "This form was sent already"}
 
 
 @routes.add("GET", "/", public=True)
@@ -107,12 +111,17 @@ def _respond(request: Request) -> Reply:
     try:
         return _respond_signed_in(request, route)
     except SkillyardError as error:
-        return request.show("error.html", status=status_of(error), section=None, **_explain(request, error))
+        page = request.show("error.html", status=status_of(error), section=None, **_explain(request, error))
+        return replace(page, cookies=drafts.keeping(request)) if error.code == "stale_form" else page
 
 
 def _respond_signed_in(request: PageRequest, route: Route | None) -> Reply:
     if request.method == "POST" and not request.sign_in.sent(request.form.get("form_token")):
         raise Forbidden("It belongs to another sign-in, so nothing was changed.", code="stale_form")
+    if route and request.method == "POST":
+        return repeats.answer_once(request, lambda: route.answer(request))
+    if route and (draft := drafts.kept(request)):
+        return replace(route.answer(replace(request, form=draft)), cookies=(cookies.clearing(request, cookies.DRAFT),))
     if route:
         return route.answer(request)
     if request.method == "GET" and ROUTES.find(replace(request, method="POST")):
@@ -138,10 +147,15 @@ def _error_page(request: Request, error: SkillyardError) -> Reply:
 def _explain(request: Request, error: SkillyardError) -> dict[str, Any]:
     """Words an error for its page: what happened, and a way on."""
     title, picture = _TITLES.get(status_of(error), ("That did not work", "bad"))
-    about_approvals = request.path.startswith("/approvals")
+    way_on = ("Go to the overview", "/console")
+    if request.path.startswith("/approvals"):
+        way_on = ("Go to your approvals", "/approvals")
+    if error.code in _FORM_TITLES:
+        way_on = ("Back to its page", sign_in.own_page(link(quote(request.path), **request.query)))
     return {
-        "title": "This form cannot be used" if error.code == "stale_form" else title,
+        "title": _FORM_TITLES.get(error.code, title),
         "picture": picture,
         "explanation": wording.explanation(error),
-        "way_on": ("Go to your approvals", "/approvals") if about_approvals else ("Go to the overview", "/console"),
+        "way_on": way_on,
+        "may_be_anothers": request.method == "GET" and status_of(error) in (403, 404),
     }

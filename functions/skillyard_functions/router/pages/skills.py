@@ -1,7 +1,5 @@
 """Pages for the catalog, and for one skill with its versions and a form to try it."""
 
-import secrets
-
 from skillyard_core.ids import digest_of
 from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Reply, Routes
@@ -34,7 +32,6 @@ def show_skill(request: PageRequest, name: str) -> Reply:
         rules=request.platform.judge.rules(request.principal).about(name),
         fields=fields,
         as_json=fields is None or request.asked("as") == "json" or WHOLE in request.form.typed,
-        attempt=secrets.token_hex(8),
     )
 
 
@@ -46,7 +43,7 @@ def call_skill(request: PageRequest, name: str) -> Reply:
     credential = request.credential_for(form.word("agent"))
     with form.attempt():
         given = read_input(request, skill.input_schema)
-        once = digest_of([form.get("attempt"), given])  # so that a double click is one call
+        once = digest_of([form.get("form_token"), given])  # a form that met an outage is taken again, but may have run
         with faults_at_fields():
             run = request.platform.pipeline.call(credential, name, given, idempotency_key=once)
         if run.kind is Kind.BUILTIN and run.finished:

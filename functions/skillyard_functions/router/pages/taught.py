@@ -1,5 +1,6 @@
 """Pages for a person's taught skills, each with its history; and for admins, every scope."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +15,8 @@ from skillyard_functions.router.pages.rendering import link, redirect
 from skillyard_functions.router.pages.requests import PageRequest
 
 routes = Routes()
+
+_CHANGES_SHOWN = 25
 
 
 @routes.add("GET", "/console/taught")
@@ -36,6 +39,11 @@ def show_taught(request: PageRequest, name: str) -> Reply:
     live = skill["live_version"]
     base = live if live not in (None, skill["version"]) else skill["version"] - 1
     before = browsing.content(principal, scope, name, base) if base else None
+    shown, place = _content(skill), browsing.scope(principal, scope)
+    if before and base == live:  # the mode that holds now may not be the one that the version was saved with
+        before = replace(before, mode=skill["live_mode"])
+    elif skill["version"] == live:
+        shown = replace(shown, mode=skill["live_mode"])
     below = _number(request.paging.cursor, "cursor")
     history = (each for each in reversed(skill["versions"]) if below is None or each["version"] < below)
     return request.show_list(
@@ -44,8 +52,11 @@ def show_taught(request: PageRequest, name: str) -> Reply:
         skill=skill,
         base=base,
         moment=datetime.fromisoformat,
-        lines=difference(before, _content(skill)) if before else None,
-        scope=browsing.scope(principal, scope),
+        lines=difference(before, shown) if before else None,
+        scope=place,
+        waiting=request.platform.approvals.changes_to(request.principal, place, skill["id"]),
+        changes=browsing.changes(principal, scope, skill["id"], _CHANGES_SHOWN),
+        most_changes=_CHANGES_SHOWN,
         place={"agent": principal.acting_agent().name, "scope": scope},
     )
 

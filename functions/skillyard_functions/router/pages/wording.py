@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from skillyard_core.errors import LimitReached, SkillyardError
+from skillyard_core.identity.model import NotAnAdmin
 from skillyard_functions.router.pages.formatting import span
 
 # By code. `{}` is the API's own message.
@@ -19,7 +20,6 @@ _EXPLANATIONS = {
     "needs_secrets": "This skill cannot run until its secrets are set.",
     "superseded": "Somebody else changed this at the same moment. Look at it again.",
     "idempotency_key_reused": "This form was sent already. Load the page again to make another call.",
-    "unavailable": "Skillyard cannot reach its storage or one of its functions. Try again in a moment.",
 }
 _LABELS = {
     "days": "Expires",
@@ -40,6 +40,8 @@ _FAULTS = {
 
 
 def explanation(error: SkillyardError) -> str:
+    if isinstance(error, NotAnAdmin):
+        return "This is for admins only."
     if isinstance(error, LimitReached):
         return f"A limit is used up, and starts afresh in {span(timedelta(seconds=error.retry_after))}. {error.message}"
     return _EXPLANATIONS.get(error.code, "{}").format(error.message)

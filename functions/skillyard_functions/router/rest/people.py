@@ -1,5 +1,6 @@
 """REST routes for people, their keys, and what they have granted to MCP clients."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field, field_validator
@@ -40,6 +41,7 @@ class PersonView(TypedDict):
 
 
 class NewKey(Body):
+    label: str = Field("", max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$", description="What will use it")
     person: Reference | None = None
     agent: Reference | None = None
     space: Reference | None = None
@@ -57,6 +59,7 @@ class NewKey(Body):
 
 class KeyView(TypedDict):
     id: str
+    label: str
     kind: KeyKind
     person: str | None
     agent: str | None
@@ -66,6 +69,7 @@ class KeyView(TypedDict):
     sign_in: str | None  # the identity, where the key stands for single sign-on
     created_at: str
     expires_at: str | None
+    last_used_at: str | None  # noted at most once an hour
 
 
 class IssuedKey(KeyView):
@@ -137,15 +141,17 @@ def delete_person(request: Request, id: str) -> None:
 @routes.add("POST", "/v1/keys", status=201)
 def create_key(request: Request, body: NewKey) -> IssuedKey:
     """Issue a key. This is the only time that it is shown."""
-    grant = Grant(**body.model_dump(exclude={"roles"}), roles=tuple(dict.fromkeys(body.roles)))
-    key, token = request.platform.keys.issue(request.principal, grant)
-    return {**_key(key), "key": token}
+    grant = Grant(**body.model_dump(exclude={"roles", "label"}), roles=tuple(dict.fromkeys(body.roles)))
+    key, token = request.platform.keys.issue(request.principal, grant, body.label.strip())
+    return {**_key(key, None), "key": token}
 
 
 @routes.add("GET", "/v1/keys")
 def list_keys(request: Request, query: Paged) -> Items[KeyView]:
     """The keys that work."""
-    return items(request.platform.keys.page(request.principal, query.paging), _key)
+    page = request.platform.keys.page(request.principal, query.paging)
+    used = request.platform.keys.last_uses(request.principal, page.items)
+    return items(page, lambda key: _key(key, used.get(key.id)))
 
 
 @routes.add("DELETE", "/v1/keys/{id}")
@@ -197,10 +203,11 @@ def _person(person: Person) -> PersonView:
     }
 
 
-def _key(key: Key) -> KeyView:
+def _key(key: Key, last_use: datetime | None) -> KeyView:
     grant = key.grant
     return {
         "id": key.id,
+        "label": key.label,
         "kind": grant.kind,
         "person": grant.person,
         "agent": grant.agent,
@@ -210,6 +217,7 @@ def _key(key: Key) -> KeyView:
         "sign_in": key.attestation.identity if key.attestation else None,
         "created_at": views.time(key.created_at),
         "expires_at": views.maybe_time(grant.expires_at),
+        "last_used_at": views.maybe_time(last_use),
     }
 
 

@@ -1,8 +1,9 @@
 """Lists and reads the taught skills of a caller's own scopes, drafts included."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from skillyard.policies import Content, Scope, SkillHead, VersionSummary
+from skillyard.policies import ChangeEvent, Content, Scope, SkillHead, VersionSummary
 from skillyard_core.identity.model import Principal
 from skillyard_core.kinds.taught.model import content_of, load_name, name_from
 from skillyard_core.kinds.taught.policies import Policies, settings_of
@@ -28,6 +29,10 @@ class Browsing:
         head = stored.named(name_from(name))
         (found,) = stored.versions([(head, version)])
         return content_of(head.name, found) if found else None
+
+    def changes(self, principal: Principal, reference: str, id: str, most: int) -> Sequence[ChangeEvent]:
+        """Gives the latest changes to what is live of one skill, newest first."""
+        return self._store.changes(self.scope(principal, reference), id, most)
 
     def list(self, principal: Principal, reference: str) -> dict[str, Any]:
         stored, settings = self._open(principal, reference), settings_of(principal)

@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from skillyard.policies import (
     AffectedSkill,
+    ChangeEvent,
     Content,
     Scope,
     SkillConflictError,
@@ -24,6 +25,7 @@ from skillyard_core.errors import NotFound, Superseded, Unavailable
 from skillyard_core.kinds.taught.changes import without_text
 from skillyard_core.kinds.taught.model import Plan, content_of, load_name
 from skillyard_core.kinds.taught.store import DynamoRepository, Repositories
+from skillyard_core.shapes import build
 
 if TYPE_CHECKING:
     from skillyard_core.catalog.meaning.service import Meanings
@@ -100,6 +102,9 @@ class ScopeStore:
     def scopes(self, settings: TaughtSettings) -> list[Scope]:
         return list(self._repositories.open(settings).list_scopes())
 
+    def changes(self, scope: Scope, id: str, most: int) -> list[ChangeEvent]:
+        return list(map(change_event, self._repositories.changes(scope, id, most)))
+
     def with_text(
         self, settings: TaughtSettings, scope: Scope, skills: Sequence[AffectedSkill]
     ) -> tuple[AffectedSkill, ...]:
@@ -126,7 +131,9 @@ class ScopeStore:
         if plan.head is None and change.action != "remove":
             return
         record = self._record(plan, actor, kind or _KINDS[change.action])
-        repository = self._repositories.open(deployment.settings.custom_skills, record, self._vector(deployment, plan))
+        about = (change.scope, plan.head.id) if plan.head and change.alters_live else None
+        settings = deployment.settings.custom_skills
+        repository = self._repositories.open(settings, record, self._vector(deployment, plan), about)
         try:
             _commit(repository, plan)
         except Unavailable as error:
@@ -156,6 +163,12 @@ class ScopeStore:
             "approved_by": plan.approved_by,
         }
         return Event.of(actor, EVENT_PREFIX + kind, change.scope.key, self._clock.now(), **to_jsonable_python(details))
+
+
+def change_event(record: Event) -> ChangeEvent:
+    """Reads the record of a change, which has none of its text."""
+    known = {"id": record.id, "at": record.at, "actor": record.actor.person}
+    return build(ChangeEvent, record.details | known | {"kind": record.action.removeprefix(EVENT_PREFIX)})
 
 
 def _commit(repository: SkillRepository, plan: Plan) -> None:

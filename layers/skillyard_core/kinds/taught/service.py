@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 
-from skillyard.policies import ChangeEvent
 from skillyard_core.audit.model import Event
 from skillyard_core.catalog.instructions import loaded
 from skillyard_core.deployment.store import Deployments
@@ -13,10 +12,9 @@ from skillyard_core.kinds.taught import changes
 from skillyard_core.kinds.taught.browsing import Browsing
 from skillyard_core.kinds.taught.model import TAUGHT
 from skillyard_core.kinds.taught.policies import Policies
-from skillyard_core.kinds.taught.scopes import EVENT_PREFIX, ScopeStore
+from skillyard_core.kinds.taught.scopes import ScopeStore, change_event
 from skillyard_core.kinds.taught.teaching import Teaching, tool_of
 from skillyard_core.runs.model import Call, Run
-from skillyard_core.shapes import build
 from skillyard_core.skills.model import Kind
 
 log = logging.getLogger("skillyard.taught")
@@ -63,9 +61,7 @@ class Announcements:
         settings = self._deployments.current().settings.custom_skills
         if "on_change" not in settings.policies.hooks:
             return
-        known = {"id": record.id, "at": record.at, "actor": record.actor.person}
-        kind = record.action.removeprefix(EVENT_PREFIX)
-        event = build(ChangeEvent, record.details | known | {"kind": kind})
+        event = change_event(record)
         try:
             event = replace(event, skills=self._store.with_text(settings, event.scope, event.skills))
         except Unavailable:

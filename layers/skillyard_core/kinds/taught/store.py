@@ -1,7 +1,8 @@
 """Taught skills in the catalog table.
 
 A scope's partition holds its revision and its heads, so that a prompt costs one query a scope. Each skill has a
-partition for its versions, and one of summaries, so that listing a long history reads no text.
+partition for its versions, one of summaries, so that listing a long history reads no text, and one that says who
+changed what is live.
 """
 
 import logging
@@ -55,6 +56,7 @@ _REMOVALS = "TAUGHT#REMOVALS"  # those whose text is not all deleted yet
 _STATE = "#STATE"  # sorts before every head
 _HEAD = "HEAD#"
 _VECTOR = "vector"
+_PARTS = ("TEXT", "HISTORY", "CHANGES")
 _READS = 3
 _DELETED_TOGETHER = 25
 _PURGE_TIME = timedelta(seconds=8)  # the sweep does the rest
@@ -158,7 +160,7 @@ class DynamoRepository:
     def _purge(self, removals: Sequence[Item]) -> None:
         until = self._clock.now() + _PURGE_TIME
         for removal in removals:
-            partitions = (f"{removal['scope']}#{id}#{kind}" for id in removal["ids"] for kind in ("TEXT", "HISTORY"))
+            partitions = (f"{removal['scope']}#{id}#{kind}" for id in removal["ids"] for kind in _PARTS)
             left = (self._at(item["pk"], item["sk"]) for partition in partitions for item in self._query(partition))
             while batch := list(islice(left, _DELETED_TOGETHER)):
                 self._tables.delete_many(batch)
@@ -186,6 +188,10 @@ def _partition(scope: Scope) -> str:
     return f"TAUGHT#{digest_of([scope.namespace, scope.key])}"
 
 
+def _changes_partition(scope: Scope, id: str) -> str:
+    return f"{_partition(scope)}#{id}#CHANGES"
+
+
 def _decoded(kind: type[T], item: Item) -> T | None:
     try:
         return decode(kind, str(item.get("data")))
@@ -202,13 +208,30 @@ class Repositories:
         self._function = function
         self._clock = clock
 
-    def open(self, settings: TaughtSettings, record: Event | None = None, vector: str = "") -> SkillRepository:
-        """The project's own repository, else ours. A write through it also stores `record`, and ours keeps `vector`."""
+    def open(
+        self,
+        settings: TaughtSettings,
+        record: Event | None = None,
+        vector: str = "",
+        about: tuple[Scope, str] | None = None,
+    ) -> SkillRepository:
+        """The project's own repository, else ours. A write through it also stores `record`, and ours keeps `vector`.
+
+        With `about`, the record is also listed among the changes of that skill.
+        """
         hooks = settings.policies.hooks
         writes = [self._recording(record, announced="on_change" in hooks)] if record else []
+        if record and about:
+            address = Address(self._tables.catalog, _changes_partition(*about), record.id)
+            writes.append(put(address, {"data": encode(record), **self._tables.expiry(record.at)}))
         if "repository" in hooks:
             return OwnRepository(self._function, lambda: self._record_after(writes))
         return DynamoRepository(self._tables, self._clock, writes, vector)
+
+    def changes(self, scope: Scope, id: str, most: int) -> list[Event]:
+        """The records of the latest changes to what is live of one skill, newest first."""
+        items = self._tables.query(self._tables.catalog, _changes_partition(scope, id), descending=True, page_size=most)
+        return list(filter(None, (_decoded(Event, item) for item in islice(items, most))))
 
     def finish_removals(self) -> None:
         """Deletes the text that an interrupted removal left behind. What is left waits for the next sweep."""

@@ -53,7 +53,7 @@ def test_a_key_is_shown_once_works_and_is_revoked(yard, owner):
     assert "Is not an enabled person" in owner.send(form).text
     id, key = issued(owner.send(form, person=yard.person("ann"), days="7"))
     ann, listing = Visitor(yard, key), owner.open("/console/keys")
-    assert f"ann {id} Personal just now in 6 days" in listing.text
+    assert f"ann {id} Personal just now in the last hour in 6 days" in listing.text
     assert key not in listing.html
     assert id not in owner.send(listing, f"/console/keys/{id}").text
     assert ann.open("/console").path == "/sign-in"
@@ -108,3 +108,36 @@ def test_the_audit_log_tells_who_asked_who_decided_and_who_changed_what(yard, ow
     )
     assert re.search(r'owner added the person ann. Details.*?"roles": \[ "approver" \].*? key_', text)
     assert "A deploy, or someone with AWS credentials, published the catalog" in text
+
+
+def test_a_secret_is_typed_unseen_keeps_its_lines_and_is_deleted(yard, owner):
+    fields = {given.get("name"): given for _, given in owner.open("/console/secrets").tags}
+    assert fields["value"]["type"] == "password"
+    page = owner.send(owner.open("/console/secrets", lines="1"), key="pem", value="one\r\ntwo\r\n")
+    name = f"{yard.platform.stores.names.skill_secrets}pem"
+    assert yard.cloud.client("secretsmanager").get_secret_value(SecretId=name)["SecretString"] == "one\ntwo\n"
+    assert "The secret is deleted" in owner.send(page, "/console/secrets/pem").text
+    assert ok(yard.admin.get("/v1/secrets"))["items"] == []
+
+
+def test_a_key_has_a_label_and_a_last_use_that_is_written_once_an_hour(yard, owner):
+    form = owner.open("/console/keys", kind="agent")
+    assert "Label: may have at most 100 characters" in owner.send(form, label="x" * 101).text
+    id, key = issued(owner.send(form, label=" Help <desk> "))
+
+    def last_use():
+        return next(each for each in ok(yard.admin.get("/v1/keys"))["items"] if each["id"] == id)["last_used_at"]
+
+    assert yard.client(key[:-8] + "0" * 8).get("/v1/me").status_code == 401
+    assert f"Help <desk> {id} Agent just now not on record" in owner.open("/console/keys").text
+    run, first = yard.call("pay", client=yard.client(key)), last_use()
+    yard.clock.advance(3500)
+    yard.platform = yard.cold_start()
+    yard.cloud.requests.clear()
+    ok(yard.client(key).get("/v1/me"))
+    assert {operation for _, operation in yard.cloud.requests} == {"BatchGetItem"}
+    yard.clock.advance(7200)
+    ok(yard.decide(run))  # its call runs, but nobody has used the key
+    assert last_use() == first
+    ok(yard.client(key).get("/v1/me"))
+    assert last_use() > first

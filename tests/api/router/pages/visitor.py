@@ -11,6 +11,7 @@ class Shown(HTMLParser):
     def __init__(self, reply):
         super().__init__()
         self.reply, self.status, self.html, self.path = reply, reply.status_code, reply.text, reply.url.path
+        self.sent = (reply.history or [reply])[0].request
         self.tags, self.forms, self.links, self._words = [], [], [], []
         self._in_main, self._field = False, None
         self.feed(self.html)
@@ -68,6 +69,11 @@ class Visitor:
         assert typed.keys() <= {*fields, "decision"}, f"{list(typed)} are not all in {list(fields)}"
         data = {name: value for name, value in (fields | typed).items() if value is not None}
         return Shown(self.client.post(action or page.path, data=data, headers={"sec-fetch-site": "same-origin"}))
+
+    def again(self, page):
+        """Sends what led to this page once more, as a second click or a reload does."""
+        headers = {name: page.sent.headers[name] for name in ("content-type", "sec-fetch-site")}
+        return Shown(self.client.post(page.sent.url, content=page.sent.content, headers=headers))
 
     def post(self, path, **data):
         """With this sign-in's token, whether or not a page offers the form."""

@@ -1,0 +1,92 @@
+"""Corrections, quorums and impatient thumbs: real Chromium at a phone's width, on the running stack."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect
+
+from skillyard.client import Client
+from tests.api.router.pages.visitor import Visitor
+from tests.browser import PHONE, sign_in
+
+
+@pytest.fixture
+def finance(stack, new_page):
+    """Opens a run's link as a new person in finance."""
+
+    def open_as(name, run):
+        key = stack.key(person=stack.person(name=name, roles=["finance"]))
+        return sign_in(new_page(base_url=stack.url, **PHONE), key, run["approval"]["url"])
+
+    return open_as
+
+
+def click_twice(page, name):
+    """The second click comes while the first is under way, and the browser shows only its answer."""
+    with page.expect_event("load"):
+        button = page.get_by_role("button", name=name, exact=True)
+        button.evaluate("button => { button.click(); setTimeout(() => button.click(), 150) }")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    return page.get_by_role("main")
+
+
+def keys_of(stack):
+    with Client(stack.url, stack.admin_key) as admin:
+        return list(admin.keys.list())
+
+
+def test_a_refund_is_corrected_and_runs_once_as_corrected(stack, finance):
+    run = stack.call("refund-order", {"order_id": "8841", "amount": 200})
+    page = finance("Fay Wong", run)
+    page.get_by_label("amount").fill("120")
+    page.keyboard.press("Enter")  # a phone's "Go", which must press neither button
+    main = click_twice(page, "Approve")
+    expect(main).to_contain_text("Approved by Fay Wong, and done")
+    expect(main.locator(".beside dd")).to_have_text(["200", "120"])
+    done = stack.finished(run)
+    assert (done["result"]["data"]["refunded"], done["requested_input"]["amount"]) == (120, 200)
+    assert done["approval"]["corrections"] == 1
+
+
+def test_corrected_to_a_large_refund_it_waits_for_a_second_person(stack, finance):
+    run = stack.call("refund-order", {"order_id": "8842", "amount": 200})
+    first = finance("Fay Wong", run)
+    first.get_by_label("amount").fill("9000")
+    expect(click_twice(first, "Approve")).to_contain_text("It has not run. It still needs 1 more for large-refund.")
+    expect(first.get_by_role("button", name="Approve")).to_have_count(0)
+    assert stack.agent.get(f"/v1/runs/{run['id']}").json()["status"] == "pending_approval"
+
+    second = finance("Finn Berg", run)
+    expect(second.get_by_role("main")).to_contain_text("Fay Wong approved")
+    expect(click_twice(second, "Approve")).to_contain_text("Approved by Fay Wong and Finn Berg, and done")
+    assert stack.finished(run)["result"]["data"]["refunded"] == 9000
+
+
+def test_saving_issuing_and_deleting_twice_happens_once_and_says_so(stack, new_page):
+    id = stack.person(roles=["finance"])
+    page = sign_in(new_page(base_url=stack.url, **PHONE), stack.admin_key, f"/console/people/{id}")
+    expect(click_twice(page, "Save")).to_contain_text("Saved")
+    assert stack.admin.get(f"/v1/people/{id}").json()["roles"] == ["finance"]
+
+    page.get_by_role("link", name="Issue a key").click()
+    key = click_twice(page, "Issue the key").locator(".token").inner_text()
+    page.reload()
+    expect(page.locator(".token")).to_have_text(key)
+    assert [each["id"] for each in keys_of(stack) if each["person"] == id] == [
+        stack.client(key).get("/v1/me").json()["key_id"]
+    ]
+
+    page.goto(f"/console/people/{id}")
+    page.get_by_text("Delete this person").click()
+    expect(click_twice(page, "Yes, delete them")).to_contain_text("The person is deleted")
+
+
+def test_copies_of_a_form_that_arrive_together_all_get_the_one_answer(stack):
+    owner, label = Visitor(stack, stack.admin_key), secrets.token_hex(4)
+    form = owner.open("/console/keys", kind="agent")
+    with ThreadPoolExecutor(3) as clicks:
+        pages = list(clicks.map(lambda _: owner.send(form, label=label), range(3)))
+    assert len({page.text for page in pages}) == 1
+    [key] = (each for each in keys_of(stack) if each["label"] == label)
+    assert key["id"] in pages[0].text
