@@ -50,7 +50,7 @@ def warm(workshop):
         yield Figure(f"Risk {risk}, DynamoDB requests", services.pop("dynamodb"), limit=most, detail=operations)
         yield Figure(f"Risk {risk}, invokes", services.pop("lambda"), limit=1)
         yield Figure(f"Risk {risk}, other AWS requests", services.total(), limit=0)
-    written = [request.parameters["Item"] for each in calls[0] for request in each.requests if request.write_units]
+    written = [request.parameters["Item"] for each in calls[0] for request in each.requests if "Item" in request.parameters]
     keys = Counter(item["pk"]["S"] for item in written)
     yield Figure("Share of writes on the busiest partition key", max(keys.values()) / keys.total(), "x")
 

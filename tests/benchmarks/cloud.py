@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from skillyard_core.aws import names
+from skillyard_core.identity.store import USED_ATTRIBUTE
 
 INDEXES = (names.OWNER_INDEX, names.OPEN_INDEX, names.APPROVAL_INDEX)
 
@@ -66,6 +67,10 @@ class Cloud:
                 return {"Items": self._query(request, given)}
             case "PutItem":
                 self._put(request, given["TableName"], given["Item"])
+            case "UpdateItem":  # a key's last use
+                table, key, [now] = given["TableName"], given["Key"], given["ExpressionAttributeValues"].values()
+                stored = self._partitions[table, key["pk"]["S"]][key["sk"]["S"]]
+                self._put(request, table, stored | {USED_ATTRIBUTE: now})
             case "TransactWriteItems":
                 for write in given["TransactItems"]:
                     if "Update" in write:  # of a counter, which is small
