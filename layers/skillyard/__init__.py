@@ -1,4 +1,4 @@
-"""The API for writing a skill: a handler's `execute` takes a `SkillContext`, and returns `ok(…)` or `fail(…)`."""
+"""The API for writing a skill: a typed function under `@skill`, or a manifest's `execute(ctx)`."""
 
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from skillyard._secrets import MissingSecretError
 
 if TYPE_CHECKING:
     from skillyard._files import File
+    from skillyard._typed import skill
 
 __all__ = [
     "Caller",
@@ -23,15 +24,20 @@ __all__ = [
     "SkillResult",
     "fail",
     "ok",
+    "skill",
 ]
 
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Imports `File` on first use, so that a skill with no files does not pay for it."""
-        if name != "File":
-            raise AttributeError(f"module 'skillyard' has no attribute {name!r}")
-        from skillyard._files import File
+        """Imports `File` and `skill` on first use, so that a skill without them does not pay for them."""
+        if name == "File":
+            from skillyard._files import File
 
-        return File
+            return File
+        if name == "skill":
+            from skillyard._typed import skill
+
+            return skill
+        raise AttributeError(f"module 'skillyard' has no attribute {name!r}")

@@ -1,5 +1,6 @@
 """Calls a handler, and turns whatever it does into a redacted, bounded result. Internal."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from functools import cache
 from types import ModuleType
@@ -16,6 +17,8 @@ from skillyard._secrets import MissingSecretError
 if TYPE_CHECKING:
     import asyncio
 
+    from skillyard._typed.signature import Signature
+
 Handler = Callable[[SkillContext], object]
 Store = Callable[[list[Any]], list[Any]]  # takes a result's files, and gives what stands for them
 Code = Literal[
@@ -24,6 +27,7 @@ Code = Literal[
     "timeout",
     "crashed",
     "out_of_memory",
+    "invalid_input",
     "invalid_result",
     "missing_secret",
     "no_preview",
@@ -32,6 +36,14 @@ Code = Literal[
 
 class NoPreviewError(Exception):
     """The handler has no `preview`, though its source looked as if it might."""
+
+
+class Refusal(Exception):
+    """A typed skill's input or result is not of its type. It is no fault of the code's, so it has no traceback."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def failure(code: Code, error: str) -> _wire.Result:
@@ -44,15 +56,26 @@ def timed_out(seconds: float) -> _wire.Result:
 
 def handler_for(action: str | None, module: ModuleType) -> Handler:
     """Picks the function of a handler's module that an invocation's `action` asks for."""
+    typed = _typed(module)
     if action == "preview":
         preview: Handler | None = getattr(module, "preview", None)
         if not callable(preview):
             raise NoPreviewError
-        return preview
-    execute: Handler = module.execute
+        return typed.preview(preview) if typed else preview
+    execute: Handler = typed.handler() if typed else module.execute
     if not callable(execute):
         raise TypeError("execute is not a function")
     return (lambda _: ok()) if action == "load" else execute
+
+
+def _typed(module: ModuleType) -> "Signature | None":
+    """Gives the module's `@skill`, if it has one. Only then is pydantic imported."""
+    decorator = sys.modules.get("skillyard._typed")
+    if decorator is None or not decorator.marked(module):
+        return None
+    from skillyard._typed.signature import Signature
+
+    return Signature.of(module)
 
 
 def run_handler(
@@ -70,6 +93,9 @@ def run_handler(
         raise
     except NoPreviewError:
         return failure("no_preview", "The handler has no preview function.")
+    except Refusal as refusal:
+        ctx.log.error(str(refusal))
+        return bound(redactor.result(failure(refusal.code, str(refusal))))
     except BaseException as error:
         ctx.log.exception("The skill raised %s", type(error).__name__)
         return bound(redactor.result(_failure_of(error)))

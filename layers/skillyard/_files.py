@@ -82,10 +82,14 @@ class File:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: object, _handler: object) -> Any:
-        return {"type": "is-instance", "cls": cls}
+        from skillyard._typed.files import core_schema
+
+        return core_schema()
 
     @classmethod
-    def __get_pydantic_json_schema__(cls, _schema: object, _handler: object) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(cls, _schema: object, handler: Any) -> dict[str, Any]:
+        if handler.mode == "serialization":
+            return {"type": "string", "description": "The name of one of the result's files"}
         return {"type": "string", _wire.FILE_KEYWORD: True}
 
 

@@ -4,7 +4,7 @@ import importlib
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,10 +23,12 @@ from skillyard._redaction import Redactor
 from skillyard._results import SkillResult
 from skillyard._secrets import DeclaredSecrets, MissingSecretError
 from skillyard._time_limit import TimeLimit
+from skillyard._typed.source import is_typed
 
 __all__ = ["judge", "run_skill"]
 
 _MANIFESTS = ("skill.json", "tool.json")
+_LISTS = ("secrets", "permissions", "connections")  # for each, one name may stand for a list
 _SHARED = "_shared"
 _RUN_ID = "run_test"
 _DEFAULT_TIMEOUT_MS = 30_000
@@ -51,8 +53,8 @@ def run_skill(
 
     Name the skill by its folder or by any file in it, such as the test's `__file__`. `fakes` are passed to `execute`
     as keyword arguments. With `preview`, that function is called instead. `timeout_ms` replaces its time limit. The
-    handler is imported afresh and runs in this process, with its log on standard error. Its memory and the types of its
-    inputs are not checked.
+    handler is imported afresh and runs in this process, with its log on standard error. Its memory is not checked, nor
+    the types of a manifest's inputs. A typed handler that cannot be imported raises.
     """
     folder, manifest = _find_skill(Path(folder_or_file).resolve())
     sent = _as_sent(tokens or {}, manifest.get("connections", ()))
@@ -60,7 +62,7 @@ def run_skill(
     vault = {key.lower(): value for key, value in (secrets or {}).items()}
     may_read_contacts = _contacts.PERMISSION in manifest.get("permissions", ())
     ctx = SkillContext(
-        input=_as_delivered(input or {}, manifest.get("inputs", {})),
+        input=_as_delivered(input or {}, manifest.get("inputs", {}), manifest.get("nullable", ())),
         run_id=_RUN_ID,
         caller=caller or Caller(),
         agent_persona=agent_persona,
@@ -89,17 +91,32 @@ def _find_skill(path: Path) -> tuple[Path, dict[str, Any]]:
         for manifest in (folder / name for name in _MANIFESTS):
             if manifest.is_file() and (folder / "handler.py").is_file():
                 return folder, json.loads(manifest.read_bytes())
-    raise FileNotFoundError(f"{path} is not a skill's folder or a file in one: that needs skill.json and handler.py.")
+        if is_typed(folder / "handler.py"):
+            return folder, _typed_manifest(folder)
+    needs = "skill.json and handler.py, or a handler.py with @skill"
+    raise FileNotFoundError(f"{path} is not a skill's folder or a file in one: that needs {needs}.")
 
 
-def _as_delivered(given: Mapping[str, Any], declared: dict[str, Any]) -> dict[str, Any]:
+def _typed_manifest(folder: Path) -> dict[str, Any]:
+    """Gives what a call needs of the manifest that `@skill` stands for. Raises if `check` would find no skill."""
+    from skillyard._typed.description import describe
+
+    with _importable(folder):
+        found = describe(importlib.import_module("handler"))
+    required = [name for name in found["inputs"] if not name.endswith("?")]  # for the others, null means left out
+    lists = {key: [value] for key, value in found["options"].items() if key in _LISTS and isinstance(value, str)}
+    return found["options"] | lists | {"inputs": found["inputs"], "nullable": required}
+
+
+def _as_delivered(given: Mapping[str, Any], declared: dict[str, Any], nullable: Container[str]) -> dict[str, Any]:
     """Gives an input as a deployed handler gets it: as JSON, with the manifest's defaults, and without nulls."""
     inputs = {name.removesuffix("?"): form for name, form in declared.items()}
     if unknown := sorted(given.keys() - inputs.keys()):
-        raise ValueError(f"The manifest has no input {unknown[0]!r}, so Skillyard would refuse this call.")
+        raise ValueError(f"The skill has no input {unknown[0]!r}, so Skillyard would refuse this call.")
     defaults = {name: form.get("default") for name, form in inputs.items() if isinstance(form, dict)}
     sent: dict[str, Any] = _as_json(dict(given))
-    return {name: value for source in (defaults, sent) for name, value in source.items() if value is not None}
+    given_or_default = {name: value for each in (defaults, sent) for name, value in each.items() if value is not None}
+    return {name: None for name in sent if name in nullable} | given_or_default
 
 
 def _as_sent(tokens: Mapping[str, str], declared: Iterable[str]) -> dict[str, str]:

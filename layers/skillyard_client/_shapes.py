@@ -31,6 +31,7 @@ class Skill(Tool):
     title: str | None
     declared_schema: NotRequired[dict[str, Any]]  # what calls are checked against, if that differs
     outputs: dict[str, Any]
+    output_schema: NotRequired[dict[str, Any]]  # of a typed skill's `data`
     version: int
     declared_version: str | None
     digest: str

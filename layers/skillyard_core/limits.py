@@ -33,6 +33,7 @@ SKILLS_MD_BYTES = 8 * MIB
 SKILL_FOLDER_FILES = 512
 SKILL_FOLDER_BYTES = 16 * MIB
 PROMPT_CHARACTERS = MIB
+DESCRIBE_SECONDS = 30  # to import a typed handler, whose requirements have no bytecode yet
 
 # API Gateway gives up at 30 s.
 WAIT_SECONDS = 25

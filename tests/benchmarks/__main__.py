@@ -14,6 +14,7 @@ from tests.benchmarks.workshop import Workshop
 # A section is the function of its name, in a module that is imported only if it runs.
 SECTIONS = {
     "cold": ("calls", "Cold starts"),
+    "typed": ("calls", "A typed skill's cold start"),
     "warm": ("calls", "Warm calls"),
     "judging": ("rules", "Judging a call"),
     "agentdojo": ("rules", "AgentDojo's ground-truth calls"),

@@ -33,6 +33,21 @@ def cold(workshop):
     yield ratio("Skill, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.25, to="awslabs' handler")
 
 
+def typed(workshop):
+    deployment, project = workshop.deployment, workshop.typed_project
+    event = skill_event(first_call(deployment, partial(deployment.function, "router")))
+    event["terms"] = project.release.skills[0].terms
+
+    def skill():
+        with workshop.skill("echo", project) as function:
+            invocation = function.invoke(event)
+        assert invocation.reply["result"] == {"success": True, "data": event["input"]}, invocation
+        return invocation
+
+    ours, theirs = in_turn(STARTS, skill, partial(first_call, deployment, workshop.fast_mcp, "echo"))
+    yield ratio("Typed skill, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.2, to="FastMCP")
+
+
 def warm(workshop):
     deployment = workshop.deployment
     for skill, risk, most in (HARMLESS, "none", 2), (RISKY, "low", 3):
@@ -50,7 +65,9 @@ def warm(workshop):
         yield Figure(f"Risk {risk}, DynamoDB requests", services.pop("dynamodb"), limit=most, detail=operations)
         yield Figure(f"Risk {risk}, invokes", services.pop("lambda"), limit=1)
         yield Figure(f"Risk {risk}, other AWS requests", services.total(), limit=0)
-    written = [request.parameters["Item"] for each in calls[0] for request in each.requests if "Item" in request.parameters]
+    written = [
+        request.parameters["Item"] for each in calls[0] for request in each.requests if "Item" in request.parameters
+    ]
     keys = Counter(item["pk"]["S"] for item in written)
     yield Figure("Share of writes on the busiest partition key", max(keys.values()) / keys.total(), "x")
 

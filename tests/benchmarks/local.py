@@ -9,6 +9,7 @@ from statistics import median
 
 from tests.benchmarks.figures import Figure, in_turn, ratio
 from tests.benchmarks.load import SKILLS, mixed_load
+from tests.benchmarks.projects import TYPED
 from tests.e2e.stack import OVERLAY, REPOSITORY, Stack, eventually, make_project, run_cli
 from tests.installation.installations import CLIENT, UV, run, wheel_of
 
@@ -47,6 +48,9 @@ def dev(workshop):
         yield _by_the_clock("A later start", [_started_again(stack) for _ in range(STARTS)], 10)
         edits = [_timed(partial(_edit, stack, number)) for number in range(EDITS)]
         yield _by_the_clock("From saving a handler to its new answer", edits, 2)
+        _edit_typed(stack, "first")  # a new skill is synthesized
+        edits = [_timed(partial(_edit_typed, stack, str(time.time()))) for _ in range(EDITS)]
+        yield _by_the_clock("The same for a typed handler", edits, 2)
 
 
 def load(workshop):
@@ -72,6 +76,14 @@ def _edit(stack, number):
     (stack.project / "skills/convert-time/handler.py").write_text(_HANDLER.format(number))
     call = partial(stack.call, "convert-time", {"to_timezone": "UTC"})
     eventually(lambda: call()["result"].get("data") == number)
+
+
+def _edit_typed(stack, text):
+    """`text` is new each time, or the description of an earlier run would be found in the cache."""
+    (stack.project / "skills/echo").mkdir(exist_ok=True)
+    (stack.project / "skills/echo/handler.py").write_text(TYPED.format(repr(text)))
+    call = partial(stack.agent.post, "/v1/skills/echo/runs", json={"input": {"text": ""}})
+    eventually(lambda: (call().json().get("result") or {}).get("data") == {"text": text})
 
 
 def _timed(action):

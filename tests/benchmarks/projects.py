@@ -10,6 +10,15 @@ from tests.formats.large import PAPERS, TRADES, VERBS
 from tests.infra.projects import write, write_skill
 
 HARMLESS, RISKY = "echo-0", "echo-1"
+TYPED = """\
+from skillyard import skill
+
+
+@skill(risk="none")
+def echo(text: str) -> dict[str, str]:
+    "Returns its input."
+    return {{"text": {}}}
+"""
 
 _AGENT = "name: assistant\npinned_skills: ['echo-*']\nallow_discovery: true\n"
 _IN_A_FILE = 50

@@ -14,10 +14,11 @@ from skillyard_infra.bundling.machines import Machine
 from tests.api.cloud import ENVIRONMENT
 from tests.benchmarks.deployment import Deployment
 from tests.benchmarks.function import Function
-from tests.benchmarks.projects import write_project
-from tests.infra.projects import load
+from tests.benchmarks.projects import TYPED, write_project
+from tests.infra.projects import load, write
 
 PEERS = {
+    "fast_mcp": ["fastmcp==4.2.10", "mangum==0.22.0"],
     "mcp_sdk": ["mcp", "mangum==0.22.0", "boto3"],
     "lambda_handler": ["awslabs.mcp-lambda-handler==0.1.15"],
 }
@@ -42,9 +43,14 @@ class Workshop:
     def platform(self):
         return [self._unpacked(self._bundles.platform_code), self._unpacked(self._bundles.platform_layer) / "python"]
 
-    def skill(self, name):
-        [skill] = [each for each in self.project.release.skills if each.name == name]
-        code = self.project.code[name]
+    @cached_property
+    def typed_project(self):
+        return load(write(self.folder / "typed", {"skills/echo/handler.py": TYPED.format("text")}))
+
+    def skill(self, name, project=None):
+        project = project or self.project
+        [skill] = [each for each in project.release.skills if each.name == name]
+        code = project.code[name]
         root, layer = map(self._unpacked, (self._bundles.skill(skill, code), self._bundles.skill_layer))
         environment = {"LAMBDA_TASK_ROOT": str(root), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(code.memory_mb)}
         return Function("skillyard._runtime.handle", [root, layer / "python"], environment)
@@ -59,6 +65,9 @@ class Workshop:
         """Each of its tools makes these AWS requests."""
         repeated = json.dumps([[each.service, each.operation, each.parameters] for each in requests])
         return Function("mcp_sdk.handle", [self._peer("mcp_sdk")], {"PEER_REQUESTS": repeated}, cloud)
+
+    def fast_mcp(self):
+        return Function("fast_mcp.handle", [self._peer("fast_mcp")], {"FASTMCP_CHECK_FOR_UPDATES": "off"})
 
     def lambda_handler(self):
         return Function("lambda_handler.handle", [self._peer("lambda_handler")])

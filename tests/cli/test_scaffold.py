@@ -1,6 +1,7 @@
 """`init`, `new` and `check`, and what starting the command costs."""
 
 import json
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -60,8 +61,13 @@ def test_a_new_skill_is_sound_and_takes_no_name_that_is_in_use(skillyard, tmp_pa
     assert "skillyard init" in skillyard("new", "greet").refusal
     skillyard("init", ".")
     monkeypatch.chdir("skills/web-fetch")
-    assert skillyard("new", "greet").status == 0
-    assert skillyard("check").said == "6 skills, 0 errors, 0 warnings.\n"
+    assert skillyard("new", "greet", "--manifest").status == skillyard("new", "wave").status == 0
+    assert skillyard("check").said == "8 skills, 0 errors, 0 warnings.\n"
+    assert {path.name for path in (tmp_path / "skills/wave").iterdir()} == {"handler.py", "test_wave.py"}
+    for test in ("greet/test_greet.py", "wave/test_wave.py"):
+        names = runpy.run_path(str(tmp_path / "skills" / test))
+        names["test_someone_is_greeted_by_name"]()
+        names["test_a_blank_name_is_refused"]()
     (tmp_path / "skills/greet/skill.json").write_text("{\n,")
     before = files_in(tmp_path)
     for name in ("greet", "Web-Fetch", "get_run", "skills__x", "_shared", "../up", "two words", "x" * 65, "a\n", ""):

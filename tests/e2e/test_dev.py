@@ -13,6 +13,7 @@ import sys
 
 import pytest
 
+from tests.docs.manual import EXAMPLES
 from tests.e2e.stack import Stack, eventually, free_port, make_project, run_cli
 
 HANDLER = "skills/echo/handler.py"
@@ -142,6 +143,19 @@ def test_a_broken_project_shows_its_problems_and_keeps_the_last_good_deploy(dev)
     assert answer(dev) == "next"
     eventually(lambda: dev.agent.get("/v1/skills/new").is_success)
     assert answer(dev, "new") == "new"
+
+
+def test_a_typed_skill_follows_its_edits_and_its_errors_name_the_authors_line(dev):
+    (shown,) = (each for each in EXAMPLES if each.path == "skills/split-bill/handler.py")
+    dev.edit({shown.path: shown.text})
+    eventually(lambda: dev.agent.get("/v1/skills/split-bill").is_success)
+    assert "24.75" in dev.cli("call", "split-bill", "total=90", "people=4").stdout
+
+    said = dev.edit({shown.path: shown.text.replace("total: float", "total: flot")}, broken=True)
+    assert "skills/split-bill/handler.py:7: error: NameError: name 'flot' is not defined" in said
+    dev.edit({shown.path: shown.text.replace("Field(2, ge=1)", "0")})
+    eventually(lambda: dev.call("split-bill", {"total": 9})["result"].get("code") == "skill_error")
+    dev.wait_for_output(r'handler\.py\\?", line 9, in split_bill')
 
 
 def test_a_handler_that_cannot_load_is_named_and_spoils_only_itself(dev):

@@ -15,7 +15,7 @@ import os, sys, zipfile
 from pathlib import Path
 from skillyard_cli.local import launcher
 from skillyard_cli.local.tools import installed
-from skillyard_infra import cache
+from skillyard_core import cache
 from skillyard_infra.bundling.archives import cached, trim_cache
 
 def note(what):

@@ -14,6 +14,7 @@ HEAVY = {
     "httpx",
     "pydantic",
     "skillyard._spellings",
+    "skillyard._typed.signature",
     "skillyard_core",
     "ssl",
     "subprocess",

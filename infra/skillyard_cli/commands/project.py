@@ -24,11 +24,16 @@ def init(
     start_project(Path(folder).expanduser(), source)
 
 
-def new(name: Annotated[str, typer.Argument(help="Such as open-ticket.")]) -> None:
+def new(
+    name: Annotated[str, typer.Argument(help="Such as open-ticket.")],
+    manifest: Annotated[
+        bool, typer.Option("--manifest", help="Write skill.json and execute(ctx), not a typed function.")
+    ] = False,
+) -> None:
     """Add a code skill, with a test that passes."""
     from skillyard_cli.scaffold.files import add_skill
 
-    add_skill(require_root(), name)
+    add_skill(require_root(), name, manifest=manifest)
 
 
 def cdk_app() -> None:

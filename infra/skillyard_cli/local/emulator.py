@@ -18,9 +18,9 @@ from uv import find_uv_bin
 from skillyard_cli.aws.account import EMULATOR_KEY, EMULATOR_REGION
 from skillyard_cli.local import launcher
 from skillyard_cli.local.tools import installed, run_installer
+from skillyard_core import cache
 from skillyard_core.errors import Conflict, SkillyardError
 from skillyard_core.ids import digest_of
-from skillyard_infra import cache
 
 VERSION = "1.5.33"
 # It pins another botocore than Skillyard does, which is why it has an environment of its own.

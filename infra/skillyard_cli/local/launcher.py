@@ -1,7 +1,7 @@
 """Runs ministack for as long as standard input stays open, then saves its state and ends all that it started.
 
 This is a script for the emulator's own environment, so it imports nothing of Skillyard's. It leans on the insides
-of the pinned ministack. Its arguments are the path of skillyard_infra's `cache.py`, a folder for unpacked layers, and
+of the pinned ministack. Its arguments are the path of skillyard_core's `cache.py`, a folder for unpacked layers, and
 the files to remove when it stops.
 """
 

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from skillyard_core import cache
 from skillyard_core.errors import SkillyardError
-from skillyard_infra import cache
 
 OLDEST_NODE = 20
 # jsii warns of this on every start, though the pinned CDK supports it.

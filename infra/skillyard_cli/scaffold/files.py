@@ -43,7 +43,7 @@ def start_project(folder: Path, source: str | None) -> None:
         output.note(f"pyproject.toml pins {source}. Name a git URL there before colleagues or CI install it.")
 
 
-def add_skill(root: Path, name: str) -> None:
+def add_skill(root: Path, name: str, *, manifest: bool = False) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name) or len(name) > NAME_LENGTH:
         raise InvalidInput.of("name", f"use up to {NAME_LENGTH} of A-Z, a-z, 0-9, _ and -, such as open-ticket.")
     if is_reserved(name.lower()):
@@ -55,15 +55,15 @@ def add_skill(root: Path, name: str) -> None:
     folder = root / "skills" / name
     if folder.is_dir() and any(folder.iterdir()):
         raise Conflict(f"skills/{name} already holds files, so nothing was written. Choose another name.")
-    files = {
-        "skill.json": _template("skill.json", name=name),
-        "handler.py": _template("handler.py"),
-        f"test_{name.replace('-', '_').lower()}.py": _template("test.py"),
-    }
+    files = {"handler.py": _template("typed_handler.py")}
+    if manifest:
+        files = {"skill.json": _template("skill.json", name=name), "handler.py": _template("handler.py")}
+    files[f"test_{name.replace('-', '_').lower()}.py"] = _template("test.py")
     _write_new(folder, files)
     output.say(f"Made {', '.join(files)} in skills/{name}. Try it:")
     output.say(f"  pytest skills/{name}\n  skillyard call {name} name=Ada    # while `skillyard dev` runs")
-    output.note("Once it changes anything, raise its action_risk: `none` never waits for a person.")
+    risk = "action_risk" if manifest else "risk"
+    output.note(f"Once it changes anything, raise its {risk}: `none` never waits for a person.")
     if not any(pins(agent, name) for agent in release.agents):
         output.note("To put it in an agent's list of tools, add it to pinned_skills in agents/.")
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from skillyard_core import cache
 from skillyard_core.ids import digest_of
 from skillyard_core.limits import MIB
-from skillyard_infra import cache
 
 # Raise this whenever the same recipe would build something else.
 CACHE_FORMAT = 3

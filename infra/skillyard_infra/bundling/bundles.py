@@ -10,7 +10,7 @@ from pathlib import Path
 from skillyard import _wire
 from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_BUILDS, RELEASE_FILE
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.code.model import Code
+from skillyard_core.kinds.code.model import TYPED_REQUIREMENT, Code
 from skillyard_core.limits import MIB
 from skillyard_core.project.model import Project, Release, Target
 from skillyard_core.shapes import adapter
@@ -92,7 +92,7 @@ class Bundles:
 
     def skill(self, skill: Skill, code: Code) -> Archive:
         files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill, code)}
-        base = self._required(skill, code) if code.requirements else None
+        base = self._packages(skill, code)
         if base and (clashes := sorted(base.names() & files.keys())):
             raise BuildError(f"{skill.source}: a requirement also installs {', '.join(clashes)}. Rename your file.")
         if base:
@@ -109,17 +109,36 @@ class Bundles:
 
     def build_of(self, skill: Skill, code: Code, target: Target) -> str:
         """A digest of what decides whether a skill's handler loads, apart from Skillyard's own layer."""
-        installed = self._required(skill, code).digest if code.requirements else None
+        installed = base.digest if (base := self._packages(skill, code)) else None
         return digest_of([skill.digest, installed, code.memory_mb, repr(code.vpc), target.python, target.architecture])
+
+    def _packages(self, skill: Skill, code: Code) -> Archive | None:
+        if code.requirements:
+            return self._required(skill, code)
+        return self._pydantic if skill.typed else None
+
+    @cached_property
+    def _pydantic(self) -> Archive:
+        """What a typed skill with no requirements is built on. In the layer, every other skill would carry it too."""
+
+        def build(work: Path) -> Files:
+            self._install_pinned([TYPED_REQUIREMENT], work, owner="pydantic, for @skill")
+            packages.compile_bytecode(work, self._machine, mounted_at=FUNCTION[1])
+            return files_under(work)
+
+        return cached([TYPED_REQUIREMENT, CONSTRAINTS.read_text(), self._machine.fingerprint], build)
+
+    def _install_pinned(self, requirements: Sequence[str], folder: Path, *, owner: str) -> None:
+        folder.mkdir(exist_ok=True)
+        # uv splits the value of --constraint at spaces, which a path may hold.
+        shutil.copyfile(CONSTRAINTS, pins := folder / "constraints.txt")
+        packages.install(["--constraint", pins.as_uri(), *requirements], folder, self._machine, owner=owner)
+        pins.unlink()
 
     def _pinned(self, requirements: Sequence[str], *, services: Collection[str] | None) -> Archive:
         def build(work: Path) -> Files:
             folder = work / LAYER[0]
-            # uv splits the value of --constraint at spaces, which a path may hold.
-            shutil.copyfile(CONSTRAINTS, pins := work / "constraints.txt")
-            arguments = ["--constraint", pins.as_uri(), *requirements]
-            packages.install(arguments, folder, self._machine, owner="Skillyard's layer")
-            pins.unlink()
+            self._install_pinned(requirements, folder, owner="Skillyard's layer")
             packages.trim_botocore(folder, services)
             packages.trim_cel(folder)
             packages.compile_bytecode(folder, self._machine, mounted_at=LAYER[1])
@@ -128,11 +147,12 @@ class Bundles:
         return cached([requirements, services, CONSTRAINTS.read_text(), self._machine.fingerprint], build)
 
     def _required(self, skill: Skill, code: Code) -> Archive:
-        requirements = code.requirements
+        requirements, added = code.requirements, [TYPED_REQUIREMENT] if skill.typed else []
         wheels = fingerprint({name: path for name, path in code.files.items() if name.endswith(".whl")})
 
         def build(work: Path) -> Files:
             arguments = [f"--requirement={path.absolute()}" for path in requirements]
+            arguments += added
             if wheels:
                 arguments.append("--no-cache")  # uv would take a wheel that was built again for the one it has seen
             packages.install(arguments, work, self._machine, owner=skill.source, cwd=requirements[0].parent)
@@ -140,7 +160,7 @@ class Bundles:
             return files_under(work)
 
         listed = fingerprint({str(index): path for index, path in enumerate(requirements)})
-        return cached([wheels, listed, self._machine.fingerprint], build)
+        return cached([wheels, listed, *added, self._machine.fingerprint], build)
 
     def _layer(self, sources: dict[str, Path], *, base: Archive) -> Archive:
         def build(work: Path) -> Files:

@@ -4,13 +4,11 @@ import gzip
 import json
 import shutil
 import subprocess
-import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from uv import find_uv_bin
-
+from skillyard_core import wheels
 from skillyard_infra.bundling.machines import Machine
 from skillyard_infra.errors import BuildError
 
@@ -19,15 +17,11 @@ INSTALLER_TRACES = (".lock", "*.dist-info/RECORD", "*.dist-info/direct_url.json"
 
 
 def install(arguments: Sequence[str], folder: Path, machine: Machine, *, owner: str, cwd: Path | None = None) -> None:
-    command = [find_uv_bin(), "pip", "install", "--quiet", "--color=never", "--no-python-downloads"]
-    command += ["--python", sys.executable, "--target", str(folder), "--only-binary", ":all:"]
-    if machine.platform:
-        command += ["--python-platform", machine.platform, "--python-version", machine.python]
-    result = subprocess.run([*command, *arguments], cwd=cwd, capture_output=True, text=True, check=False)
-    if result.returncode:
+    target = ["--python-platform", machine.platform, "--python-version", machine.python] if machine.platform else []
+    if (complaint := wheels.install([*target, *arguments], folder, cwd)) is not None:
         raise BuildError(
             f"{owner}: its requirements could not be installed. Each needs a wheel for {machine}; "
-            f"nothing is built from source.\n{result.stderr.strip()}"
+            f"nothing is built from source.\n{complaint}"
         )
     _remove_traces(folder)
 

@@ -31,6 +31,7 @@ class SkillView(FoundView):
     source: str
     registered_at: str | None
     declared_schema: NotRequired[dict[str, Any]]  # what calls are checked against, if `input_schema` differs from it
+    output_schema: NotRequired[dict[str, Any]]  # of a typed skill's `data`
     state: NotRequired[State]
     missing_secrets: NotRequired[list[str]]
 
@@ -77,6 +78,8 @@ def version(skill: Skill) -> SkillView:
     }
     if view["input_schema"] != skill.input_schema:
         view["declared_schema"] = skill.input_schema
+    if skill.output_schema:
+        view["output_schema"] = skill.output_schema
     return view
 
 

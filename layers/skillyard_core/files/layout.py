@@ -1,6 +1,6 @@
 """Sorts the files under `skills/` or `prompts/` by the skill's folder in which they lie."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Marker:
     noun: str
     names: tuple[str, ...]  # in lower case
     companions: tuple[str, ...] = ()  # inside another skill's folder, it counts only beside one of these
+    stands_in: Callable[[Path], bool] | None = None  # whether a companion marks its folder when there is no such file
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,13 @@ def _homes(files: list[Path], markers: Sequence[Marker], findings: Findings) -> 
     """Finds the skills' folders, each with the files that mark it. One folder may be a skill of two kinds."""
     homes: dict[Path, dict[Marker, Path]] = {}
     present, by_name = set(files), {name: marker for marker in markers for name in marker.names}
-    for path in sorted((path for path in files if path.name.lower() in by_name), key=lambda path: len(path.parts)):
-        folder, marker = path.parent, by_name[path.name.lower()]
+    marks = {path: by_name[path.name.lower()] for path in files if path.name.lower() in by_name}
+    marked = {(path.parent, marker) for path, marker in marks.items()}
+    for marker in markers:
+        alone = (path for path in files if path.name in marker.companions and (path.parent, marker) not in marked)
+        marks |= {path: marker for path in alone if marker.stands_in and marker.stands_in(path)}
+    for path in sorted(marks, key=lambda path: len(path.parts)):
+        folder, marker = path.parent, marks[path]
         outer = _home_of(folder, homes)
         if outer and is_test(path.relative_to(outer).as_posix()):
             continue

@@ -156,6 +156,10 @@ def accept_input(skill: Skill, given: dict[str, Any], timezone: str) -> dict[str
     """The input as a skill with a schema of the project's own receives it. `given` is left as it was."""
     schema = skill.input_schema
     values = with_defaults(schema, without_nulls(schema, given))
+    if skill.typed:
+        from skillyard_core.skills.defaults import with_inner_defaults
+
+        values = with_inner_defaults(values, schema, schema)
     errors = input_errors(skill, values)
     accepted = normalised(schema, values, timezone, errors)
     refuse(errors)

@@ -75,6 +75,8 @@ class Skill:
     risk: RiskLevel | int = "none"
     elevated: bool = False
     outputs: dict[str, Any] = field(default_factory=dict)
+    typed: bool = False  # its schemas come from a function's signature, so defaults apply at every depth
+    output_schema: dict[str, Any] | None = None  # of a typed skill's data
     permissions: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()  # vault keys, in lower case
     required_secrets: tuple[str, ...] = ()

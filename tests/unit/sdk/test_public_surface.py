@@ -16,7 +16,7 @@ def public(cls):
 def test_the_names_are_pinned():
     assert skillyard.__all__ == [
         *("Caller", "Contact", "Contacts", "File", "Logger", "MissingSecretError", "Persona", "SkillContext"),
-        *("SkillResult", "fail", "ok"),
+        *("SkillResult", "fail", "ok", "skill"),
     ]
     assert skillyard.testing.__all__ == ["judge", "run_skill"]
 

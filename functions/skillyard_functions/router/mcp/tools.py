@@ -87,7 +87,9 @@ def _tool(request: McpRequest, skill: Skill) -> Json:
 
 
 def _output_schema(request: McpRequest, skill: Skill) -> Json | None:
-    """Returns an upstream's output schema. A manifest's outputs are prose, to which no result is held."""
+    """Returns a typed skill's output schema, or an upstream's. A manifest's outputs are prose, which holds nothing."""
+    if skill.output_schema:  # only an object becomes structured content
+        return skill.output_schema if skill.output_schema.get("type") == "object" else None
     schema = skill.origin.output_schema if skill.origin else None
     return schema if schema and (request.modern or schema.get("type") == "object") else None
 

@@ -7,6 +7,7 @@ from skillyard_core.approvals.service import place_in_queue
 from skillyard_core.errors import InvalidInput
 from skillyard_core.runs.model import REASON_LENGTH, Choice, Run, Status
 from skillyard_core.skills.inputs import Schema
+from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages import fields
 from skillyard_functions.router.pages.differences import card_of
@@ -63,6 +64,8 @@ def show_approval(request: PageRequest, id: str) -> Reply:
         voted=voted,
         pressed=pressed,
         editable=editable,
+        # Only the project's own words, and not a server's; and not beside an old run, which they may not describe.
+        notes=fields.Notes.on(schemas.get(run.skill, {})) if waits and run.kind is Kind.CODE else None,
         asking=approvals.asking_rules(principal, run),
         following=[other for other in approvals.queue(principal).items if other.id != id] if voted or not waits else [],
         names=request.platform.statistics.names([run]),

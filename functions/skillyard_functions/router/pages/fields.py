@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from skillyard_core.errors import FieldError, InvalidInput
 from skillyard_core.runs.model import Run
-from skillyard_core.skills.inputs import Schema
+from skillyard_core.skills.inputs import Schema, applicable, of_item, of_property
 from skillyard_functions.router.pages.formatting import as_json
 from skillyard_functions.router.pages.requests import PageRequest
 
@@ -40,6 +40,33 @@ class Field:
             return ""
         text = value if self.control == "text" and isinstance(value, str) else as_json(value)
         return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a schema says of one place in an input, for a page that shows the value there."""
+
+    root: Schema
+    schemas: Sequence[Schema]
+
+    @classmethod
+    def on(cls, schema: Schema) -> "Notes":
+        return cls(schema, [schema])
+
+    @property
+    def words(self) -> str:
+        """Is empty where the members of a union disagree, since the wrong one's words would mislead."""
+        said = {str(each["description"]) for each in self.schemas if each.get("description")}
+        return said.pop() if len(said) == 1 else ""
+
+    def of(self, step: str | int) -> "Notes":
+        here = applicable(self.schemas, self.root)
+        found = (
+            part
+            for each in here
+            for part in (of_property(each, step) if isinstance(step, str) else [of_item(each, step)])
+        )
+        return Notes(self.root, [part for part in found if isinstance(part, dict)])
 
 
 def fields_of(schema: Schema) -> list[Field] | None:

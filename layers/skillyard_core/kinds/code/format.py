@@ -1,30 +1,37 @@
-"""Reads code skills: each manifest with the files beside it and `_shared`, fingerprinted and checked but never run."""
+"""Reads code skills: each manifest with the files beside it and `_shared`, fingerprinted and checked.
+
+Only a handler that uses `@skill` is ever imported, and not in this process.
+"""
 
 import ast
 import codecs
 import hashlib
+import os
 import re
 import symtable
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skillyard._typed.source import is_typed
 from skillyard_core import limits
-from skillyard_core.files.folders import is_test
+from skillyard_core.files.folders import files_under, is_test
 from skillyard_core.files.layout import SHARED, Marker
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings, Source
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.code.manifest import MANIFEST_NAMES, read_manifest
+from skillyard_core.kinds.code import inspection, typed
+from skillyard_core.kinds.code.manifest import MANIFEST_NAMES, Manifest, read_manifest
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
 from skillyard_core.skills.format import code_settings_for
 from skillyard_core.spelling import quoted, suggestion
 
 HANDLER = "handler.py"
-_MANIFEST = Marker("manifest", MANIFEST_NAMES, companions=(HANDLER,))
+_MANIFEST = Marker("manifest", MANIFEST_NAMES, companions=(HANDLER,), stands_in=is_typed)
 _REQUIREMENTS = "requirements.txt"
 _NEAR_REQUIREMENTS = re.compile(r"(?i)requi?re?ments?(\.txt){0,2}")
 _ELSEWHERE = re.compile(r"\s*(-[rce]|--(requirement|constraint|editable)\b|\.\./|/|(\S+\s*@\s*)?file:)")
@@ -50,11 +57,16 @@ class CodeReader(Reader):
     def read(self, files: ProjectFiles) -> None:
         for tree in files.trees:
             shared = read_code(tree.top / SHARED, tree.shared, self.findings)
-            for path, others in tree.folders[_MANIFEST].items():
-                self._read_skill(self.findings.source(path), others, shared)
+            folders = tree.folders[_MANIFEST]
+            for path, others in folders.items():
+                if path.name != HANDLER:
+                    self._read_skill(self.findings.source(path), others, shared)
+            if typed := {path: others for path, others in folders.items() if path.name == HANDLER}:
+                self._read_typed(typed, shared)
             for path in tree.loose:
                 if path.name.lower() == HANDLER:
-                    self.findings.source(path).warn(1, "has no skill.json beside it, so it is not deployed; add one")
+                    lacks = "has no skill.json beside it and no function under @skill"
+                    self.findings.source(path).warn(1, f"{lacks}, so it is not deployed; add one")
 
     def read_alone(self, source: Source) -> bool:
         """Reads a manifest without its handler, or one file of code."""
@@ -64,6 +76,8 @@ class CodeReader(Reader):
             claimed = manifest and self.inventory.claim(manifest.skill.name, source, manifest.node["name"].line)
             if manifest and claimed and manifest.sound:
                 self.inventory.add(manifest.skill)
+        elif path.name == HANDLER and is_typed(path):
+            self._read_typed_alone(path)
         elif path.suffix.lower() == ".py" or path.name == _REQUIREMENTS:
             read_code(path.parent, [path], self.findings)
         else:
@@ -98,17 +112,53 @@ class CodeReader(Reader):
         own = read_code(source.path.parent, others, self.findings)
         if HANDLER not in own.files:
             source.error(1, f"has no {HANDLER} beside it; add one, in Python, with def execute(ctx):")
+        elif is_typed(own.files[HANDLER]):
+            source.error(1, f"stands beside a {HANDLER} that uses @skill, which says the same things; keep one of them")
+        sound = self.findings.errors == errors
+        if manifest and sound:
+            has_preview = _has_preview(self.findings.source(own.files[HANDLER]))
+            manifest = replace(manifest, skill=replace(manifest.skill, has_preview=has_preview))
+        self._add(source, manifest, own, shared, sound=sound)
+
+    def _read_typed(self, folders: Mapping[Path, Sequence[Path]], shared: CodeFolder) -> None:
+        readable: dict[Path, CodeFolder] = {}
+        for path, others in folders.items():
+            errors = self.findings.errors
+            own = read_code(path.parent, [path, *others], self.findings)
+            if self.findings.errors == errors:
+                readable[path] = own
+            else:
+                self.inventory.names.add(path.parent.name)
+        inspection.trim_cache()
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            answers = list(pool.map(typed.inspected, (_code(own, shared) for own in readable.values())))
+        for (path, own), found in zip(readable.items(), answers, strict=True):
+            source = self.findings.source(path)
+            manifest = typed.read_typed(source, _code(own, shared), found)
+            self._add(source, manifest, own, shared, sound=bool(manifest and manifest.sound))
+
+    def _read_typed_alone(self, path: Path) -> None:
+        """A typed handler cannot be checked without what it imports."""
+        homes = (above / SHARED for above in path.parents if above.is_relative_to(self.findings.root))
+        home = next((each for each in homes if each.is_dir()), path.parent / SHARED)
+        others = [each for each in files_under(path.parent, self.findings) if each != path]
+        self._read_typed({path: others}, read_code(home, files_under(home, self.findings), self.findings))
+
+    def _add(
+        self, source: Source, manifest: Manifest | None, own: CodeFolder, shared: CodeFolder, *, sound: bool
+    ) -> None:
         if manifest is None or not manifest.skill.name:
             self.inventory.names.add(source.path.parent.name)
             return
         skill = manifest.skill
-        if self.inventory.claim(skill.name, source, manifest.node["name"].line) and self.findings.errors == errors:
-            digest = digest_of([skill.digest, own.digest, shared.digest])
-            has_preview = _has_preview(self.findings.source(own.files[HANDLER]))
-            self.inventory.add(replace(skill, digest=digest, has_preview=has_preview))
-            bundled = own.files | {f"{SHARED}/{name}": path for name, path in shared.files.items()}
-            code = Code(files=bundled, requirements=own.requirements + shared.requirements)
-            self._found[skill.name] = manifest.node, code
+        if self.inventory.claim(skill.name, source, manifest.node["name"].line) and sound:
+            self.inventory.add(replace(skill, digest=digest_of([skill.digest, own.digest, shared.digest])))
+            self._found[skill.name] = manifest.node, _code(own, shared)
+
+
+def _code(own: CodeFolder, shared: CodeFolder) -> Code:
+    bundled = own.files | {f"{SHARED}/{name}": path for name, path in shared.files.items()}
+    return Code(files=bundled, requirements=own.requirements + shared.requirements)
 
 
 def read_code(folder: Path, paths: Iterable[Path], findings: Findings) -> CodeFolder:
@@ -153,18 +203,26 @@ def _check_python(source: Source, data: bytes, *, handler: bool) -> None:
         with warnings.catch_warnings(action="ignore"):
             compile(data, source.name, "exec", dont_inherit=True)
             if handler:
-                _check_execute(source, ast.parse(data))
+                _check_handler(source, ast.parse(data))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
         cause = "it is not UTF-8 text; save it as UTF-8" if b"\0" in data else getattr(error, "msg", error)
         source.error(getattr(error, "lineno", None) or 1, f"has a syntax error for Python {version}: {cause}")
 
 
-def _check_execute(source: Source, module: ast.Module) -> None:
+def _check_handler(source: Source, module: ast.Module) -> None:
     for node in module.body:
         if isinstance(node, ast.ImportFrom) and node.level:
             source.error(node.lineno, "a handler is not in a package; import its neighbours by name, with no dot")
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "execute":
+    if is_typed(source.path):
+        typed.check_source(source, module)
+    else:
+        _check_execute(source, module)
+
+
+def _check_execute(source: Source, module: ast.Module) -> None:
+    for node in module.body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "execute":
             if not node.decorator_list and not _takes_one(node.args):
                 source.error(node.lineno, "execute must take one argument; write def execute(ctx):")
             return

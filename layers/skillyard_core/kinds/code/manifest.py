@@ -34,6 +34,7 @@ _REQUIRED = {
 }
 _OPTIONAL = ("timeout", "install", "allowed_callers")
 _WITHOUT_EFFECT = ("capabilities", "entity_enrichment", "uninstall", "provenance_source", "skip_secret_redaction")
+FIELDS = (*_REQUIRED, *_OPTIONAL)
 _VERSION = Form(r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?", 'a semantic version such as "1.0.0"')
 
 _BASES = ("string", "number", "integer", "boolean", "object", "array", "timestamp")
@@ -71,6 +72,12 @@ def read_manifest(source: Source) -> Manifest | None:
         node.error('must be one JSON object, as in {"name": "my-skill", …}')
         return None
     _check_keys(node)
+    return manifest_of(node, errors)
+
+
+def manifest_of(node: Node, errors: int) -> Manifest:
+    """Reads a manifest's fields, from its file or from `@skill`. `errors` is how many had been found before it."""
+    node["install"].only(("requires_secrets",))
     skill = _skill(node)
     if set(skill.required_secrets) - set(skill.secrets):
         node["install"]["requires_secrets"].warn('names a key that the handler cannot read; add it to "secrets" too')
@@ -78,12 +85,11 @@ def read_manifest(source: Source) -> Manifest | None:
         node["allowed_callers"].warn("is empty, so no agent may call this skill; remove the key to allow all")
     said = [skill.name, skill.description, skill.declared_version, skill.risk, skill.outputs, skill.timeout_ms]
     digest = digest_of([*said, skill.terms, skill.secrets, skill.required_secrets])
-    return Manifest(replace(skill, digest=digest), node, source.findings.errors == errors)
+    return Manifest(replace(skill, digest=digest), node, node.source.findings.errors == errors)
 
 
 def _check_keys(node: Node) -> None:
-    node.only((*_REQUIRED, *_OPTIONAL, *_WITHOUT_EFFECT))
-    node["install"].only(("requires_secrets",))
+    node.only((*FIELDS, *_WITHOUT_EFFECT))
     for key, example in _REQUIRED.items():
         node[key].require(f'add "{key}": {example}')
     for key in _WITHOUT_EFFECT:
@@ -174,29 +180,29 @@ def _embedded(name: str, node: Node) -> tuple[Schema, bool]:
     optional = "default" in node.value or node["required"].value is False or node["optional"].value is True
     node = replace(node, value={key: child for key, child in node.value.items() if key not in {*flags, "$schema"}})
     errors = node.source.findings.errors
-    for part in _subschemas(node):
+    for part in subschemas(node):
         _check_keywords(part)
     if node.source.findings.errors == errors:
         _check_schema(node)
     # The author's references start at their own schema, which now lies inside ours.
     home = "#/properties/" + quote(name.replace("~", "~0").replace("/", "~1"), safe="~")
-    for part in _subschemas(node):
+    for part in subschemas(node):
         if isinstance(reference := part["$ref"].value, str):
             part.value["$ref"] = replace(part["$ref"], value=home + reference[1:])
     return node.plain(), optional
 
 
-def _subschemas(node: Node) -> Iterator[Node]:
+def subschemas(node: Node) -> Iterator[Node]:
     if not isinstance(node.value, dict):
         return
     yield node
     for key, child in node.entries().items():
         if key in _ONE_SCHEMA:
-            yield from _subschemas(child)
+            yield from subschemas(child)
         elif key in _SCHEMA_LISTS and isinstance(child.value, list):
-            yield from (part for item in child.items() for part in _subschemas(item))
+            yield from (part for item in child.items() for part in subschemas(item))
         elif key in _SCHEMA_MAPS and isinstance(child.value, dict):
-            yield from (part for item in child.entries().values() for part in _subschemas(item))
+            yield from (part for item in child.entries().values() for part in subschemas(item))
 
 
 def _check_keywords(schema: Node) -> None:

@@ -6,6 +6,9 @@ from typing import Any
 
 from skillyard_core.skills.model import Vpc
 
+# Added to a typed skill's own requirements, which may narrow it.
+TYPED_REQUIREMENT = "pydantic>=2.10,<3"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Code:

@@ -1,0 +1,151 @@
+"""Learns what a typed handler takes and gives, by importing a copy of it in a process of its own.
+
+That process sees what the function will: the skill's files, its requirements, Skillyard, pydantic and boto3. It has
+none of this one's environment, so no secret and no credential. It is no sandbox: the code runs as the user.
+"""
+
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache as once
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pydantic
+
+import skillyard
+from skillyard_core import cache, limits
+from skillyard_core.ids import digest_of
+from skillyard_core.kinds.code.model import TYPED_REQUIREMENT, Code
+
+if TYPE_CHECKING:
+    from skillyard._typed.description import Description, Fault
+
+_PYDANTIC = ("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection")
+_LAYER = ("skillyard", "skillyard_client", "boto3", "botocore", "dateutil", "jmespath", "s3transfer", "six", "urllib3")
+_ENVIRONMENT = {
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_DEFAULT_REGION": "us-east-1",  # so that a client can be made at the top of a module
+    "AWS_REGION": "us-east-1",
+    "PATH": os.defpath,
+    "PYTHONHASHSEED": "0",  # a default that is a set comes in one order
+    "PYTHONUTF8": "1",
+    "TZ": "UTC",
+}
+_FOR_PYTHON = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # some builds do not start without
+_SPARE_SECONDS = 5
+_KEPT_SECONDS = 30 * 24 * 3600
+
+
+class Undescribed(Exception):
+    def __init__(self, fault: "Fault") -> None:
+        super().__init__(fault["message"])
+        self.fault = fault
+
+
+def describe(code: Code) -> "Description":
+    """Raises `Undescribed`. An answer is kept for as long as nothing changes that the process could see."""
+    contents = {name: path.read_bytes() for name, path in code.files.items()}
+    hashes = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
+    listed = [path.read_bytes().hex() for path in code.requirements]
+    packages = [listed, {name: each for name, each in hashes.items() if name.endswith(".whl")}, _python()]
+
+    def fill(entry: Path) -> None:
+        installed = [_installed(code.requirements, digest_of(packages))] if listed else []
+        (entry / "description.json").write_text(json.dumps(_run(contents, installed)), encoding="utf-8")
+
+    entry = cache.filled(_folder("descriptions") / digest_of([hashes, packages, _describer()]), fill)
+    description: Description = json.loads((entry / "description.json").read_bytes())
+    return description
+
+
+@once
+def trim_cache() -> None:
+    for name in ("descriptions", "requirements"):
+        cache.trim(_folder(name), keep_bytes=-1, keep_seconds=_KEPT_SECONDS)
+
+
+def _installed(requirements: Sequence[Path], key: str) -> Path:
+    def fill(entry: Path) -> None:
+        from skillyard_core import wheels  # reading a project needs uv for nothing else
+
+        arguments = [*(f"--requirement={path.absolute()}" for path in requirements), TYPED_REQUIREMENT]
+        if any(b".whl" in path.read_bytes() for path in requirements):
+            arguments.append("--no-cache")  # uv would take a wheel that was built again for the one it has seen
+        if (complaint := wheels.install(arguments, entry / "site", requirements[0].parent)) is not None:
+            needs = f"with {TYPED_REQUIREMENT}, which @skill needs"
+            raise Undescribed({"message": f"its requirements could not be installed here {needs}: {complaint}"})
+
+    return cache.filled(_folder("requirements") / key, fill) / "site"
+
+
+def _run(contents: Mapping[str, bytes], installed: Sequence[Path]) -> "Description":
+    with tempfile.TemporaryDirectory(prefix="skillyard-", ignore_cleanup_errors=True) as name:
+        work = Path(name).resolve()
+        task, layer, answer = work / "task", work / "layer", work / "answer.json"
+        for file, data in contents.items():
+            (task / file).parent.mkdir(parents=True, exist_ok=True)
+            (task / file).write_bytes(data)
+        layer.mkdir()
+        for package in map(_location, _LAYER if installed else _LAYER + _PYDANTIC):
+            (layer / package.name).symlink_to(package)
+        environment = _ENVIRONMENT | {key: os.environ[key] for key in _FOR_PYTHON if key in os.environ}
+        environment |= {"HOME": str(work), "TMPDIR": str(work), "LAMBDA_TASK_ROOT": str(task)}
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, [*installed, layer]))
+        program = ["-m", "skillyard._typed.description", str(answer), str(limits.DESCRIBE_SECONDS)]
+        ended = _wait([sys.executable, "-S", "-P", *program], task, environment, work / "output")
+        if not answer.exists():
+            last = (work / "output").read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+            raise Undescribed({"message": f"its import {ended}" + (f", after printing: {last[:200]}" if last else "")})
+        said = json.loads(answer.read_bytes())
+    if "fault" in said:
+        raise Undescribed(said["fault"])
+    description: Description = said["description"]
+    return description
+
+
+def _wait(command: Sequence[str], folder: Path, environment: Mapping[str, str], log: Path) -> str:
+    """Runs a process, ends all that it started, and says how it ended."""
+    with log.open("wb") as output:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output.fileno(), "stderr": output.fileno()}
+        process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)  # type: ignore[call-overload]
+    try:
+        return f"ended Python with status {process.wait(limits.DESCRIBE_SECONDS + _SPARE_SECONDS)}"
+    except subprocess.TimeoutExpired:
+        return f"took more than {limits.DESCRIBE_SECONDS} s"
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _location(module: str) -> Path:
+    spec = find_spec(module)
+    if spec is None or spec.origin is None:
+        raise Undescribed({"message": f"the package {module} is missing here; install Skillyard again"})
+    return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+
+
+def _folder(name: str) -> Path:
+    return cache.cache_folder() / name
+
+
+def _python() -> list[str]:
+    return [sys.version, sysconfig.get_platform(), TYPED_REQUIREMENT]
+
+
+@once
+def _describer() -> str:
+    """Stands for our side of a description: Skillyard's own code, and pydantic."""
+    sources = sorted(Path(skillyard.__file__).parent.rglob("*.py"))
+    return digest_of([pydantic.VERSION, [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]])

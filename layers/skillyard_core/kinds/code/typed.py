@@ -1,0 +1,157 @@
+"""Reads a handler that uses `@skill` as the manifest that it stands for, with each problem on the author's line."""
+
+import ast
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import jsonschema_rs
+
+from skillyard._typed.source import Function, decorated, parse
+from skillyard_core.files import forms
+from skillyard_core.files.nodes import Node
+from skillyard_core.files.sources import Source, is_text
+from skillyard_core.ids import digest_of
+from skillyard_core.kinds.code.inspection import Undescribed, describe
+from skillyard_core.kinds.code.manifest import FIELDS, Manifest, manifest_of, subschemas
+from skillyard_core.kinds.code.model import Code
+from skillyard_core.skills.inputs import compile_own
+from skillyard_core.spelling import quoted, suggestion
+
+if TYPE_CHECKING:
+    from skillyard._typed.description import Description, Fault
+
+_FROM_THE_SIGNATURE = {"inputs": "the function's parameters", "outputs": "the function's return type"}
+_OPTIONS = ("risk", "requires_secrets", *(key for key in FIELDS if key not in _FROM_THE_SIGNATURE))
+# What has not said how risky it is waits for a person, at the score with which an agent starts.
+_DEFAULT_RISK = "high"
+
+
+@dataclass(frozen=True)
+class _Places:
+    """The lines of a typed handler."""
+
+    function: int
+    keywords: dict[str, int]  # of the decorator
+    parameters: dict[str, int]  # with `return` and `preview`
+
+
+def check_source(source: Source, module: ast.Module) -> None:
+    """Reports what can be seen without importing the handler."""
+    functions = [function for function, _ in decorated(module)]
+    others = [each for each in module.body if _is_execute(each) and each not in functions]
+    for extra in (*functions[1:], *others):
+        assert isinstance(extra, Function)
+        first = f"{functions[0].name} on line {functions[0].lineno}" if functions else "the one given to skill"
+        source.error(extra.lineno, f"{extra.name} is a second handler, beside {first}; give each a folder of its own")
+
+
+def inspected(code: Code) -> "Description | Fault":
+    """The slow part of reading, which several threads may do at once."""
+    try:
+        return describe(code)
+    except Undescribed as error:
+        return error.fault
+    except OSError as error:
+        return {"message": f"cannot be imported for its schema: {error}"}
+
+
+def read_typed(source: Source, code: Code, found: Any) -> Manifest | None:
+    """Makes a manifest of what `inspected` found."""
+    places = _places(parse(source.path.read_bytes()))
+    if "message" in found:
+        file = code.files.get(found.get("file", ""), source.path)
+        line = found.get("line") or places.parameters.get(found.get("parameter", ""), places.function)
+        source.findings.source(file).error(line, " ".join(found["message"].split()))
+        return None
+    errors = source.findings.errors
+    manifest = manifest_of(_manifest(source, found, places), errors)
+    output = found["output"]
+    skill = replace(
+        manifest.skill,
+        typed=True,
+        has_preview=found["has_preview"],
+        output_schema=output,
+        digest=digest_of([manifest.skill.digest, output]),
+    )
+    return replace(manifest, skill=skill)
+
+
+def _manifest(source: Source, found: "Description", places: _Places) -> Node:
+    def line_of(key: str) -> int:
+        return places.keywords.get(key, places.function)
+
+    fields = {key: _node(source, line_of(key), value) for key, value in found["options"].items()}
+    for key in [key for key in fields if key not in _OPTIONS]:
+        given_by = _FROM_THE_SIGNATURE.get(key)
+        mend = f"they come from {given_by}" if given_by else suggestion(key, _OPTIONS)
+        fields.pop(key).error(f"@skill takes no {quoted(key)}; {mend}")
+    for short, full in (("risk", "action_risk"), ("requires_secrets", "install")):
+        if short in fields and full in fields:
+            fields[short].error(f"@skill is given both {short} and {full}; keep one")
+        if node := fields.pop(short, None):
+            fields[full] = node if short == "risk" else replace(node, value={short: node})
+    if not (found["docstring"] or "description" in fields):
+        mend = 'agents choose a skill by it, so add one, as in """Refund an order."""'
+        source.error(places.function, f"{found['function']} has no docstring; {mend}")
+    folder = source.path.parent.name
+    if "name" not in fields and not forms.NAME.fits(folder):
+        mend = f"use {forms.NAME.words}, or give @skill a name"
+        source.error(places.function, f"the folder's name {quoted(folder)} cannot be a skill's; {mend}")
+        folder = forms.name_from(folder)
+    defaults = {
+        "name": folder,
+        "description": found["docstring"] or found["function"],
+        "action_risk": _DEFAULT_RISK,
+        "outputs": (found["output"] or {}).get("properties", {}),
+    }
+    inputs = {
+        key: _node(source, places.parameters.get(key.removesuffix("?"), places.function), schema)
+        for key, schema in found["inputs"].items()
+    }
+    for name, node in inputs.items():
+        _drop_unfit_defaults(name.removesuffix("?"), node)
+    fields = {key: _node(source, places.function, value) for key, value in defaults.items()} | fields
+    return Node(source, places.function, fields | {"inputs": Node(source, places.function, inputs)})
+
+
+def _drop_unfit_defaults(name: str, schema: Node) -> None:
+    """Leaves to pydantic a default that the router would refuse if it filled it in, such as 0 for "no limit"."""
+    definitions = {"$defs": schema["$defs"].plain() or {}}
+    for part in subschemas(schema):
+        if "default" in part.value:
+            try:
+                fits = compile_own(definitions | part.plain()).is_valid(part["default"].plain())
+            except (ValueError, jsonschema_rs.ReferencingError):
+                continue  # reported with the manifest
+            if not fits:
+                part.value.pop("default").warn(f"{name}: a default does not fit its own type, so no rule sees it")
+
+
+def _node(source: Source, line: int, value: object) -> Node:
+    if isinstance(value, dict):
+        value = {key: _node(source, line, item) for key, item in value.items()}
+    elif isinstance(value, list):
+        value = [_node(source, line, item) for item in value]
+    elif isinstance(value, str) and not is_text(value):
+        source.error(line, "a \\u escape spells half of a surrogate pair; type the character itself")
+        value = value.encode(errors="replace").decode()
+    return Node(source, line, value)
+
+
+def _places(module: ast.Module) -> _Places:
+    found = decorated(module)
+    if not found:
+        return _Places(1, {}, {})
+    function, decorator = found[0]
+    keywords = {each.arg or "": each.lineno for each in getattr(decorator, "keywords", ())}
+    parameters = {each.arg: each.lineno for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+    parameters |= {"return": function.returns.lineno} if function.returns else {}
+    functions = {each.name: each.lineno for each in module.body if isinstance(each, Function)}
+    return _Places(function.lineno, keywords, {"preview": functions.get("preview", function.lineno)} | parameters)
+
+
+def _is_execute(node: ast.stmt) -> bool:
+    """Tells a handler in the manifest's form from a function that only has its name, such as one that runs SQL."""
+    return (
+        isinstance(node, Function) and node.name == "execute" and [each.arg for each in node.args.args[:1]] == ["ctx"]
+    )
