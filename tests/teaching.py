@@ -46,6 +46,10 @@ class Teacher:
         ok((by or self).decide(run))
         return ok(self.agent.get(f"/v1/runs/{run['id']}", params={"wait": 25}))
 
+    def outdated(self, run):
+        """Whether the run has ended `stale`, and can no longer be approved."""
+        return (ok(self.agent.get(f"/v1/runs/{run['id']}"))["status"], self.decide(run).status_code) == ("stale", 409)
+
     def skills(self, **input):
         return {skill["name"]: skill for skill in self.do("list", **input)["skills"]}
 

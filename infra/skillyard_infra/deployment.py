@@ -184,6 +184,7 @@ class Deployment(Construct):
             *access.write_bucket(storage.bucket),
             *access.write_secrets(names),
             *access.invoke_skills(names),
+            *access.drive_approvals(names),  # it ends the waiting calls that a deploy outdates
             *access.end_approvals(names),
             *self._embedder.invoke,
             # Not this one key: a rollback reads the previous release, and IAM takes seconds to learn of a change.

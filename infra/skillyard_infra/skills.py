@@ -70,7 +70,7 @@ class Skills(Construct):
             name=name,
             description=f"The skill {skill.name}",
             runtime=self._runtime,
-            code=self._bundles.skill(skill, code),
+            code=self._bundles.skill(skill, code, on_aws=self._on_aws),
             handler="skillyard._runtime.handle",
             seconds=min(math.ceil(skill.timeout_ms / 1000) + SPARE_SECONDS, MAX_TIMEOUT_MS // 1000),
             memory_mb=code.memory_mb,

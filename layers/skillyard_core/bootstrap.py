@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from skillyard_core import limits
 from skillyard_core.approvals.service import Approvals
 from skillyard_core.approvals.workflow import ApprovalWorkflow
 from skillyard_core.audit.store import AuditLog
@@ -60,6 +61,7 @@ from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
     from skillyard_core.approvals.clicks import Clicks
+    from skillyard_core.calls.outdating import Outdating
     from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.grants.service import Grants
     from skillyard_core.kinds.code.loading import Loading
@@ -112,10 +114,12 @@ class Stores:
 class Taught:
     """The parts of taught skills."""
 
-    def __init__(self, stores: Stores, clock: Clock, meanings: Callable[[], Meanings]) -> None:
+    def __init__(
+        self, stores: Stores, clock: Clock, meanings: Callable[[], Meanings], end_outdated: Callable[[], None]
+    ) -> None:
         function = PolicyFunction(stores.functions, stores.names, clock)
         self.repositories = Repositories(stores.tables, function, clock)
-        policies, scopes = Policies(function), ScopeStore(self.repositories, clock, meanings)
+        policies, scopes = Policies(function), ScopeStore(self.repositories, clock, meanings, end_outdated)
         self.live = LiveSkills(policies, scopes)
         self.browsing = Browsing(policies, scopes)
         self.reviews = Reviews(policies, scopes, stores.ledger, stores.directory)
@@ -136,7 +140,15 @@ class Platform:
         functions, names, ledger, directory = stores.functions, stores.names, stores.ledger, stores.directory
 
         self.access = access = Access(stores.tables, stores.deployments, directory, stores.skills, clock)
-        self.registry = Registry(stores.skills, stores.deployments, stores.listings, stores.secrets, clock, self.embed)
+        self.registry = Registry(
+            stores.skills,
+            stores.deployments,
+            stores.listings,
+            stores.secrets,
+            clock,
+            self.embed,
+            lambda seconds: self.outdating.end_all(seconds),
+        )
         self.servers = servers = Servers(
             ServerStore(stores.tables, stores.bucket),
             Bridges(functions, names, clock),
@@ -145,7 +157,12 @@ class Platform:
             stores.bucket,
             clock,
         )
-        self.taught = taught = Taught(stores, clock, lambda: self.meanings)
+        self.taught = taught = Taught(
+            stores,
+            clock,
+            lambda: self.meanings,
+            lambda: self.outdating.end_all(limits.OUTDATING_SECONDS, changes_only=True),
+        )
         sources = [taught.live, BuiltinSkills()]
         self.catalog = catalog = Catalog(
             stores.skills, stores.listings, sources, stores.secrets, clock, lambda: self.meanings
@@ -211,6 +228,15 @@ class Platform:
             clock=clock,
             other_readers=servers.secret_readers,
             on_change=servers.secrets_changed,
+        )
+
+    @cached_property
+    def outdating(self) -> Outdating:
+        from skillyard_core.calls.outdating import Outdating
+
+        ledger = self.stores.ledger
+        return Outdating(
+            pipeline=self.pipeline, access=self.access, ledger=ledger, lifecycle=self.lifecycle, clock=self.clock
         )
 
     @cached_property

@@ -46,3 +46,4 @@ OUTCOME_GRACE = timedelta(minutes=1)
 START_WINDOW = timedelta(minutes=10)
 # A cold start, the handler's imports and its preview. A call may wait this long for an identical one's, then its own.
 PREVIEW_WAIT = timedelta(seconds=12)
+OUTDATING_SECONDS = 3  # for which a request ends the waiting calls that it has outdated; the sweep does the rest

@@ -45,8 +45,7 @@ def test_a_redeploy_during_the_wait_makes_only_that_skills_approval_stale(stack,
     changed, alone = stack.call("tally-held", {"file": str(tally)}), stack.call("send-email", email)
     handler = "skills/tally-held/handler.py"
     stack.edit({handler: (stack.project / handler).read_text() + "\nEDITED = True\n"})
-    for run in (changed, alone):
-        stack.admin.post(f"/v1/approvals/{run['id']}/decision", json={"decision": "approve"}).raise_for_status()
+    stack.admin.post(f"/v1/approvals/{alone['id']}/decision", json={"decision": "approve"}).raise_for_status()
     assert [stack.finished(run)["status"] for run in (changed, alone)] == ["stale", "succeeded"]
     assert tally.read_text() == ""
 

@@ -12,7 +12,7 @@ def test_an_approval_applies_only_to_what_its_card_showed(stack):
     assert data(ana.approved(ana.publish(skill, 3)))["live_version"] == 3
     removal = ana.ask("remove", skills=[named(skill)])
     ana.save("tone", "Four.")
-    assert [ana.approved(run)["status"] for run in (second, removal)] == ["stale", "stale"]
+    assert [ana.outdated(run) for run in (second, removal)] == [True, True]
     assert ("Three." in ana.prompt(), "Three." in Teacher(stack).prompt()) == (True, False)
 
 

@@ -31,6 +31,13 @@ from skillyard import ok
 def execute(ctx):
     return ok({"hash": sha256(ctx.secret("token").encode()).hexdigest(), "long": "x" * 150_000})
 """
+# Today's digest of this skill leaves out a shared file, and counts a dot file.
+SHARING = {
+    **code_skill("sharing", "high", handler="from _shared.words import answer\n\ndef execute(ctx): return answer()\n"),
+    "skills/sharing/.template": "hidden",
+    "skills/_shared/words.py": "def answer(): return {'success': True, 'data': 'shared'}\n",
+    "skills/_shared/unused.py": "",
+}
 READ = (
     "me skills?kind=code skills/greet/versions runs approvals people keys secrets autonomy "
     "scopes scopes/skills?key=person:ana"
@@ -59,6 +66,7 @@ def upgraded(request, todays_wheel, tmp_path_factory):
     write(installed.project, large_project() | code_skill("read-secret", handler=SECRET_READER, secrets=["token"]))
     for name in ("tally", "tally-held"):
         shutil.copytree(OVERLAY / "skills" / name, installed.project / "skills" / name)
+    write(installed.project, SHARING)
     with Stack(installed.project, command=installed.bin / "skillyard") as dev:
         before = use(dev, folder)
         assert stored_formats(dev) == {format}
@@ -107,6 +115,7 @@ def use(dev, folder):
         assert dev.finished(decided)["status"] == status
 
     before.waiting = tally(dev, "tally-held", folder / "waiting")
+    before.sharing = dev.call("sharing")
     before.mail, before.publish = dev.call("send-email", MAIL), ana.publish(tone, 2)
     assert {each["status"] for each in (before.waiting, before.mail, before.publish)} == {"pending_approval"}
     before.answers = answers(dev)
@@ -191,6 +200,12 @@ def test_a_waiting_call_is_approved_and_runs_exactly_once(dev, before):
     assert refusal(before.approver.post(decision, json={"decision": "approve"})) == (409, "already_decided")
     eventually(lambda: no_workflow_is_running_for(dev, waiting))
     assert executions.read_text().split() == [waiting["id"]]
+
+
+def test_a_waiting_call_of_a_skill_with_shared_code_outlasts_the_upgrade_and_an_unrelated_edit(dev, before):
+    dev.edit({"skills/_shared/unused.py": "EDITED = True\n"})
+    ok(before.approver.post(f"/v1/approvals/{before.sharing['id']}/decision", json={"decision": "approve"}))
+    assert dev.finished(before.sharing)["result"]["data"] == "shared"
 
 
 def test_a_waiting_call_of_the_starter_project_is_approved_by_command(dev, before):

@@ -33,6 +33,17 @@ def test_only_a_call_executes(deploy):
     assert function.uploads == []
 
 
+def test_a_former_digest_counts_only_while_the_catalog_is_the_first_releases(deploy):
+    function = deploy({"handler.py": "def execute(ctx): return {'success': True}"}, former_digest="d0")
+    sent = [
+        {"digest": "d0"},
+        {"digest": "d0", "bundle_digest": "d1"},
+        {"digest": "d0", "bundle_digest": "d0"},
+        {"digest": "d2"},
+    ]
+    assert [function.invoke(approved=True, **each)["status"] for each in sent] == ["done", "done", "stale", "stale"]
+
+
 def test_a_handler_that_cannot_load_says_why(deploy):
     result = deploy({"handler.py": "import not_installed"}).invoke(action="load", **ASKING)["result"]
     assert (result["code"], result["error"]) == ("skill_error", "ModuleNotFoundError: No module named 'not_installed'")

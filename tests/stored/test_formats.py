@@ -3,15 +3,20 @@
 import base64
 import json
 import zlib
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from moto import mock_aws
 
+from skillyard_core.audit.model import Actor, Event
 from skillyard_core.aws.tables import FORMAT
-from tests.api.yard import Yard, ok, refusal
+from skillyard_core.skills.model import Head
+from tests.api.yard import Yard, code_skill, ok, refusal
 from tests.stored.record import BUCKET, FILES, RULES
+
+FIRST_DIGEST = "89cde2c66adab7cc591c7e1e83075d85faa3047a2c9a7a5ba1a896f5441a66d9"
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -87,3 +92,31 @@ def test_after_an_upgrade_its_votes_and_budgets_count(yard, recorded):
     yard.sweep()
     assert yard.run(run)["result"]["data"] == {"text": "two people, corrected"}
     assert [limit["used"] for limit in ok(yard.admin.get("/v1/limits"))["items"]] == [1]
+
+
+@pytest.mark.parametrize("recorded", [1], indirect=True)
+@pytest.mark.parametrize(
+    ("edit", "status"), [("skills/_shared/unused.py", "succeeded"), ("skills/pay/.rates", "stale")]
+)
+def test_a_call_waits_through_the_upgrade_though_its_digest_is_now_made_otherwise(yard, recorded, edit, status):
+    """The dumps have no shared code, so a skill gets the digest here that c70eafe gave it with these files."""
+    files = code_skill("pay", "high", handler="from _shared import money\ndef execute(ctx): ...\n")
+    files |= {"skills/_shared/money.py": "RATE = 1\n", "skills/_shared/unused.py": "", "skills/pay/.rates": "1"}
+    skills = yard.platform.stores.skills
+    head = skills.heads()["pay"]
+    first = Head(replace(head.skill, digest=FIRST_DIGEST, version=head.skill.version + 1))
+    skills.move_heads([(head, first)], Event.of(Actor(), "skills.registered", "catalog", yard.clock.now(), versions={}))
+    meanwhile, after = (yard.call("pay", {"text": text}) for text in ("meanwhile", "after"))
+
+    guide = ok(yard.admin.get("/v1/skills/guide"))
+    yard.deploy(files | {"skills/guide/.legend": "N"}, register=False)  # the function is new, and the catalog not yet
+    ok(yard.decide(meanwhile))
+    assert yard.run(meanwhile)["status"] == "succeeded"
+
+    yard.deploy()
+    assert ok(yard.admin.get("/v1/skills/pay"))["digest"] == FIRST_DIGEST
+    assert ok(yard.admin.get("/v1/skills/guide")) == guide
+    assert yard.call("pay", {"text": "after"})["id"] == after["id"]
+    yard.deploy({edit: "2"})
+    yard.decide(after)
+    assert yard.run(after)["status"] == status

@@ -76,7 +76,16 @@ def _key(archive: Archive) -> str:
 def _shape(project: Project, url: str) -> str:
     """Stands for all that the template is made from, apart from what `_archives` holds."""
     skills = tuple(
-        replace(skill, digest="", description="", input_schema={}, outputs={}, output_schema=None, has_preview=False)
+        replace(
+            skill,
+            digest="",
+            former_digest="",
+            description="",
+            input_schema={},
+            outputs={},
+            output_schema=None,
+            has_preview=False,
+        )
         for skill in project.release.skills
         if skill.name in project.code
     )

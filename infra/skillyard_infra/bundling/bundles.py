@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -90,7 +91,12 @@ class Bundles:
         """A layer of Skillyard's own packages, over the libraries in `base`."""
         return self._layer(_package_files(*PLATFORM_PACKAGES), base=base)
 
-    def skill(self, skill: Skill, code: Code) -> Archive:
+    def skill(self, skill: Skill, code: Code, *, on_aws: bool = False) -> Archive:
+        """On AWS the function also knows its former digest, for the minutes in which an upgrade's catalog is still old.
+
+        That changes with any shared file, so `dev`, which upgrades as it starts, leaves it out.
+        """
+        skill = skill if on_aws else replace(skill, former_digest="")
         files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill, code)}
         base = self._packages(skill, code)
         if base and (clashes := sorted(base.names() & files.keys())):
@@ -193,6 +199,8 @@ def _describe(skill: Skill, code: Code) -> bytes:
         secrets=list(skill.secrets),
         permissions=list(skill.permissions),
     )
+    if skill.former_digest:
+        bundle["former_digest"] = skill.former_digest
     if code.config:
         bundle["config"] = code.config
     return json.dumps(bundle).encode()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from skillyard_core import limits
 from skillyard_core.audit.model import Actor, Event
 from skillyard_core.catalog.search import Index
 from skillyard_core.clock import Clock, retry_on_conflict
@@ -11,13 +12,15 @@ from skillyard_core.deployment.model import Agent, Deployment, Published, Settin
 from skillyard_core.deployment.store import Deployments
 from skillyard_core.gate.rules import rule_book
 from skillyard_core.secrets.store import StoredSecrets
-from skillyard_core.skills.model import Head, Skill
+from skillyard_core.skills.model import Head, Kind, Skill
 from skillyard_core.skills.store import Listings, SkillStore
 
 # Two items a skill and one for the record, in a transaction of at most 100 items and 4 MB.
 _BATCH = 40
 
 _EMBEDDING_SECONDS = 3  # a request that discovers has little time left; a deploy, or else the schedule, does the rest
+_OUTDATING_SECONDS = 60  # at a deploy
+_BUNDLED = (Kind.CODE, Kind.INSTRUCTIONS)  # the kinds that are a folder of files
 
 _Move = tuple[Head | None, Head]
 
@@ -36,14 +39,19 @@ class Registry:
         secrets: StoredSecrets,
         clock: Clock,
         embed: Callable[[float], None],
+        end_outdated: Callable[[float], None],
     ) -> None:
-        """`embed` gives the listed skills their vectors, for at most so many seconds."""
+        """`embed` gives the listed skills their vectors, and `end_outdated` ends calls that wait for an old version.
+
+        Each works for at most so many seconds.
+        """
         self._skills = skills
         self._deployments = deployments
         self._listings = listings
         self._secrets = secrets
         self._clock = clock
         self._embed = embed
+        self._end_outdated = end_outdated
 
     def publish(self, settings: Settings, agents: Sequence[Agent], skills: Sequence[Skill]) -> None:
         """Makes these the deployment's settings, agents and skills. Discovered skills stay as they are."""
@@ -52,6 +60,7 @@ class Registry:
         names = tuple(agent.name for agent in agents)
         self._relist(lambda _, listing: Published(settings=settings, agents=names, listing=listing))
         self._secrets.missing({key for skill in skills for key in skill.required_secrets})
+        self._end_outdated(_OUTDATING_SECONDS)
 
     def record_discovered(self, choose: Callable[[Mapping[str, Head], Settings], Sequence[Skill]]) -> None:
         """Makes the chosen skills those of all MCP servers together."""
@@ -62,15 +71,22 @@ class Registry:
             return replace(before.published, listing=listing)
 
         settings = self._deployments.current().settings
-        self._record(lambda heads: choose(heads, settings), replacing=lambda skill: skill.origin is not None)
+        outdating = self._record(
+            lambda heads: choose(heads, settings), replacing=lambda skill: skill.origin is not None
+        )
         self._relist(published)
+        if outdating:
+            self._end_outdated(limits.OUTDATING_SECONDS)
 
     def _record(
         self, choose: Callable[[Mapping[str, Head]], Sequence[Skill]], *, replacing: Callable[[Skill], bool]
-    ) -> None:
-        """Makes the chosen skills current, and removes the others that `replacing` selects."""
+    ) -> bool:
+        """Makes the chosen skills current, and removes the others that `replacing` selects.
 
-        def attempt() -> None:
+        It says whether any skill that was already known has changed.
+        """
+
+        def attempt() -> bool:
             heads = self._skills.heads()
             moves = list(_moves(heads, choose(heads), replacing, self._clock.now()))
             for start in range(0, len(moves), _BATCH):
@@ -78,8 +94,9 @@ class Registry:
                 versions = {head.skill.name: None if head.removed else head.skill.version for _, head in batch}
                 event = Event.of(Actor(), "skills.registered", "catalog", self._clock.now(), versions=versions)
                 self._skills.move_heads(batch, event)
+            return any(before for before, _ in moves)
 
-        retry_on_conflict(attempt, self._clock)
+        return retry_on_conflict(attempt, self._clock)
 
     def _relist(self, published: Callable[[Deployment | None, str], Published]) -> None:
         """Builds the listing and its search index, so that no request has to."""
@@ -107,10 +124,11 @@ def _moves(
 ) -> Iterator[_Move]:
     for skill in skills:
         before = heads.get(skill.name)
-        if before and before.skill.digest == skill.digest:
-            after = Head(replace(skill, version=before.skill.version, registered_at=before.skill.registered_at))
+        recorded = replace(skill, former_digest="", bundle_digest=skill.digest if skill.kind in _BUNDLED else "")
+        if before and skill.is_same_as(kept := before.skill):
+            after = Head(replace(recorded, digest=kept.digest, version=kept.version, registered_at=kept.registered_at))
         else:
-            after = Head(replace(skill, version=before.skill.version + 1 if before else 1, registered_at=now))
+            after = Head(replace(recorded, version=before.skill.version + 1 if before else 1, registered_at=now))
         if after != before:
             yield before, after
     current = {skill.name for skill in skills}

@@ -87,6 +87,10 @@ class SkillKind(ABC):
         """
         return None
 
+    def outdated(self, call: Call, run: Run) -> str | None:
+        """Says why a waiting call could no longer pass `resume`, although its skill is the same. It is asked often."""
+        return None
+
     def resume(self, call: Call, run: Run) -> Call:
         """Reviews an approved call again before it runs. Raises if it is no longer what was approved."""
         return call

@@ -137,13 +137,13 @@ class Lifecycle:
         elif run.status is Status.APPROVED and approval.waiter:
             self._workflows.wake(approval.waiter)
 
-    def sweep(self) -> int:
-        """Repairs what a crash left between two steps, and returns how many runs it looked at."""
+    def sweep(self, review: Callable[[Run], Run] = lambda run: run) -> int:
+        """Repairs what a crash left between two steps, and returns how many runs it looked at. `review` may end one."""
         until, seen = self._clock.now() + _SWEEP_TIME, 0
         for run in self._ledger.unfinished():
             seen += 1
             try:
-                self.mend_workflow(self.refresh(run))
+                self.mend_workflow(review(self.refresh(run)))
             except Exception:  # whatever is wrong with one run, the others are swept
                 log.exception("run not swept", extra={"run_id": run.id})
             if self._clock.now() >= until:

@@ -141,9 +141,10 @@ CHANGED = code_skill("pay", "high", handler="def execute(ctx): return 2\n")
     ids=["redeployed", "function only", "removed", "disabled", "key revoked", "no longer the agent's", "left alone"],
 )
 def test_an_approval_binds_to_what_was_asked(yard, change, status):
-    run = yard.call("pay")
-    change(yard)
+    run, yard.workflows_paused = yard.call("pay"), True
     ok(yard.decide(run))
+    change(yard)
+    yard.drive()
     assert (yard.run(run)["status"], len(yard.invocations)) == (status, status == "succeeded")
 
 

@@ -53,23 +53,24 @@ def test_every_default_channel_hears_of_the_request_and_then_of_its_outcome(post
 def test_each_way_to_end_is_told_in_its_own_words(post):
     yard = post.yard
     yard.behaviours["pay"] = lambda _: {"success": False, "error": "no funds", "code": "skill_failed"}
-    denied, failed, cancelled, stale, _ = (yard.call("pay", {"text": str(n)}) for n in range(5))
+    denied, failed, cancelled, _ = (yard.call("pay", {"text": str(n)}) for n in range(4))
     ok(yard.decide(denied, "deny", reason="Too much"))
     ok(yard.decide(failed))
     ok(yard.agent.post(f"/v1/runs/{cancelled['id']}/cancel"))
     yard.deploy({"skills/pay/handler.py": "def execute(ctx): 2\n"})
-    yard.decide(stale)
+    yard.call("pay")
     yard.clock.advance(86_400)
     yard.sweep()
     post.flush()
-    assert [mail["Subject"] for mail in post.mail[5:]] == [
+    assert [mail["Subject"] for mail in post.mail[4:]] == [
         "pay was denied",
         "pay was approved, and failed",
         "pay was cancelled, and did not run",
         "pay went stale, and did not run",
+        "pay waits for approval",
         "pay expired, and did not run",
     ]
-    assert 'Denied by: owner\nReason: "Too much"' in post.mail[5]["Message"]
+    assert 'Denied by: owner\nReason: "Too much"' in post.mail[4]["Message"]
 
 
 def test_a_skill_that_names_channels_reaches_those_alone_and_other_calls_reach_none(post):

@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from skillyard._typed.source import is_typed
@@ -26,6 +27,7 @@ from skillyard_core.ids import digest_of
 from skillyard_core.kinds.code import inspection, typed
 from skillyard_core.kinds.code.manifest import MANIFEST_NAMES, Manifest, read_manifest
 from skillyard_core.kinds.code.model import Code
+from skillyard_core.kinds.code.shared import SharedCode
 from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
 from skillyard_core.skills.format import code_settings_for
 from skillyard_core.spelling import quoted, suggestion
@@ -43,7 +45,29 @@ class CodeFolder:
 
     files: dict[str, Path]
     requirements: tuple[Path, ...]
-    digest: str
+    fingerprints: dict[str, str]  # of its files and its requirements, by name
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.fingerprints)
+
+    @property
+    def former_digest(self) -> str:
+        """The digest that release 0.1.0 gave the folder. It deployed no dot files."""
+        return digest_of({name: each for name, each in self.fingerprints.items() if "/." not in f"/{name}"})
+
+    @cached_property
+    def _as_shared(self) -> SharedCode:
+        return SharedCode(self.files)
+
+    def used_by(self, own: "CodeFolder") -> "CodeFolder":
+        """Keeps the shared files that a skill uses, and the requirements with their wheels, as it may import any."""
+        wheels = (name for name in self.files if self.requirements and name.endswith(".whl"))
+        kept = {*self._as_shared.used_by(own.files), _REQUIREMENTS, *wheels}
+        files = {name: path for name, path in self.files.items() if name in kept}
+        return CodeFolder(
+            files, self.requirements, {name: each for name, each in self.fingerprints.items() if name in kept}
+        )
 
 
 class CodeReader(Reader):
@@ -103,7 +127,8 @@ class CodeReader(Reader):
             statements = tuple(each for granted in skill.permissions for each in stage.permissions.get(granted, ()))
             settings = code_settings_for(name, stage.rule_entries)
             config = [settings["config"]] if settings["config"] else []
-            self.inventory.add(replace(skill, digest=digest_of([skill.digest, statements, *config])))
+            digest, former = (digest_of([each, statements, *config]) for each in (skill.digest, skill.former_digest))
+            self.inventory.add(replace(skill, digest=digest, former_digest="" if former == digest else former))
             self.inventory.build(name, replace(code, statements=statements, **settings))
 
     def _read_skill(self, source: Source, others: Sequence[Path], shared: CodeFolder) -> None:
@@ -130,11 +155,12 @@ class CodeReader(Reader):
             else:
                 self.inventory.names.add(path.parent.name)
         inspection.trim_cache()
+        bundles = [_code(own, shared.used_by(own)) for own in readable.values()]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            answers = list(pool.map(typed.inspected, (_code(own, shared) for own in readable.values())))
-        for (path, own), found in zip(readable.items(), answers, strict=True):
+            answers = list(pool.map(typed.inspected, bundles))
+        for (path, own), code, found in zip(readable.items(), bundles, answers, strict=True):
             source = self.findings.source(path)
-            manifest = typed.read_typed(source, _code(own, shared), found)
+            manifest = typed.read_typed(source, code, found)
             self._add(source, manifest, own, shared, sound=bool(manifest and manifest.sound))
 
     def _read_typed_alone(self, path: Path) -> None:
@@ -152,8 +178,12 @@ class CodeReader(Reader):
             return
         skill = manifest.skill
         if self.inventory.claim(skill.name, source, manifest.node["name"].line) and sound:
-            self.inventory.add(replace(skill, digest=digest_of([skill.digest, own.digest, shared.digest])))
-            self._found[skill.name] = manifest.node, _code(own, shared)
+            used = shared.used_by(own)
+            digest = former = digest_of([skill.digest, own.digest, used.digest])
+            if source.path.name != HANDLER:  # release 0.1.0 had no @skill
+                former = digest_of([skill.digest, own.former_digest, shared.former_digest])
+            self.inventory.add(replace(skill, digest=digest, former_digest=former))
+            self._found[skill.name] = manifest.node, _code(own, used)
 
 
 def _code(own: CodeFolder, shared: CodeFolder) -> Code:
@@ -167,7 +197,7 @@ def read_code(folder: Path, paths: Iterable[Path], findings: Findings) -> CodeFo
     files = {name: path for name, path in named if not is_test(name)}
     digests = {name: _checked(name, findings.source(path), folder.name != SHARED) for name, path in files.items()}
     requirements = (files.pop(_REQUIREMENTS),) if _REQUIREMENTS in files else ()
-    return CodeFolder(files, requirements, digest_of(digests))
+    return CodeFolder(files, requirements, digests)
 
 
 def _checked(name: str, source: Source, of_skill: bool) -> str:

@@ -130,4 +130,4 @@ class Loading:
 
 
 def _is_deployed(skill: Skill, current: Skill | None) -> bool:
-    return current is not None and current.digest == skill.digest
+    return current is not None and skill.is_same_as(current)

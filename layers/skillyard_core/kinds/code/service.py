@@ -24,7 +24,7 @@ class CodeKind(FunctionKind):
     def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, _wire.Invocation]:
         principal, caller = call.principal, run.caller
         persona = principal.acting_agent().persona
-        return self._names.skill_function(run.skill), {
+        event: _wire.Invocation = {
             "run_id": run.id,
             "input": run.input,
             "caller": {
@@ -46,3 +46,6 @@ class CodeKind(FunctionKind):
             "approved": run.approval is not None,
             "upload": upload,
         }
+        if call.skill.bundle_digest:
+            event["bundle_digest"] = call.skill.bundle_digest
+        return self._names.skill_function(run.skill), event

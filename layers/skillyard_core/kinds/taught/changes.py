@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from skillyard.policies import AffectedSkill, Change, Content
+from skillyard.policies import AffectedSkill, Change, Content, SkillHead
 from skillyard.policies._defaults import space_of
 from skillyard_core.gate.model import Deciders
 from skillyard_core.ids import digest_of
@@ -22,6 +22,15 @@ def terms_of(change: Change) -> str:
     ]
     scope = change.scope
     return digest_of([change.action, scope.namespace, scope.key, scope.shared, change.alters_live, skills])
+
+
+def has_moved(change: Change, skill: AffectedSkill, head: SkillHead | None) -> bool:
+    """Whether a skill is no longer as the change found it, in a way that `terms_of` counts."""
+    if head is None:
+        return skill.id is not None
+    live = (head.id, head.live_version, head.mode if head.live_version else None)
+    drafted = change.action == "remove" and head.latest_version != skill.latest_version
+    return drafted or live != (skill.id, skill.live_version, skill.live_mode)
 
 
 def for_the_record(change: Change) -> Change:

@@ -91,10 +91,17 @@ class ScopeSkills:
 
 
 class ScopeStore:
-    def __init__(self, repositories: Repositories, clock: Clock, meanings: Callable[[], "Meanings"]) -> None:
+    def __init__(
+        self,
+        repositories: Repositories,
+        clock: Clock,
+        meanings: Callable[[], "Meanings"],
+        end_outdated: Callable[[], None],
+    ) -> None:
         self._repositories = repositories
         self._clock = clock
         self._meanings = meanings
+        self._end_outdated = end_outdated
 
     def open(self, settings: TaughtSettings, scope: Scope) -> ScopeSkills:
         return ScopeSkills(self._repositories.open(settings), scope)
@@ -140,6 +147,8 @@ class ScopeStore:
             if error.code != Unavailable.code:
                 raise
             _commit_again(repository, plan)
+        if kind != "imported":  # those come by the hundred, and are left to the sweep
+            self._end_outdated()
 
     def _vector(self, deployment: Deployment, plan: Plan) -> str:
         """A live skill's meaning, for search. A project's own repository has no place for one."""

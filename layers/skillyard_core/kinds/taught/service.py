@@ -11,7 +11,7 @@ from skillyard_core.kinds.contract import InProcessKind
 from skillyard_core.kinds.taught import changes
 from skillyard_core.kinds.taught.browsing import Browsing
 from skillyard_core.kinds.taught.model import TAUGHT
-from skillyard_core.kinds.taught.policies import Policies
+from skillyard_core.kinds.taught.policies import Policies, settings_of
 from skillyard_core.kinds.taught.scopes import ScopeStore, change_event
 from skillyard_core.kinds.taught.teaching import Teaching, tool_of
 from skillyard_core.runs.model import Call, Run
@@ -32,6 +32,10 @@ class TaughtKind(InProcessKind):
 
     def describe(self, call: Call) -> str:
         return changes.summary(call.proposal.change) if call.proposal else call.skill.description
+
+    def outdated(self, call: Call, run: Run) -> str | None:
+        change = run.approval.change if run.approval else None
+        return self._teaching.outdated(settings_of(call.principal), change) if change else None
 
     def resume(self, call: Call, run: Run) -> Call:
         return self._teaching.resume(call, run) if call.skill.writes else call

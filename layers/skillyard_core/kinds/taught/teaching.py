@@ -94,6 +94,12 @@ class Teaching:
         plan = self._plan(self._planners(call)(), call)
         return replace(call, prepared=plan, proposal=_proposal(call, plan), hold=self._hold(call, plan))
 
+    def outdated(self, settings: TaughtSettings, change: Change) -> str | None:
+        """Compares a waiting change with the stored skills alone, and so asks no policy."""
+        stored = self._store.open(settings, change.scope)
+        moved = any(changes.has_moved(change, skill, stored.find(skill.name)) for skill in change.skills)
+        return _MOVED if moved and not stored.catalog.damaged else None
+
     def resume(self, call: Call, run: Run) -> Call:
         approval = run.approval
         votes = approval.all_votes if approval else ()

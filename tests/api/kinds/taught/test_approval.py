@@ -2,6 +2,7 @@
 
 import pytest
 
+from skillyard_core.aws.names import OPEN_INDEX
 from tests.api.faults import crash_after, crash_before, each_request, persist, reply_lost
 from tests.api.router.pages.visitor import Visitor, link_of
 from tests.api.yard import ok, refusal
@@ -45,25 +46,34 @@ def test_a_shared_change_that_the_card_cannot_show_whole_is_refused(team):
     assert bo.offer("long", "x" * room).status_code == 202
 
 
-def test_a_publish_ends_stale_if_another_version_went_live_meanwhile(ana):
+@pytest.fixture(params=["at once", "at its approval"])
+def is_stale(request, yard, ana):
+    """While the index of waiting runs lags, a change is found outdated only once it is approved."""
+    if request.param == "at once":
+        return ana.outdated
+    yard.cloud.hooks.append(lambda _, __, sent, send: {"Items": []} if sent.get("IndexName") == OPEN_INDEX else send())
+    return lambda run: ana.approved(run)["status"] == "stale"
+
+
+def test_a_publish_ends_stale_if_another_version_went_live_meanwhile(ana, is_stale):
     skill, *_ = (ana.save("tone", text) for text in ("One.", "Two.", "Three."))
     second = ana.publish(skill, 2)
     ana.approved(ana.publish(skill, 3))
-    assert (ana.approved(second)["status"], ana.skills()["tone"]["live_version"]) == ("stale", 3)
+    assert (is_stale(second), ana.skills()["tone"]["live_version"]) == (True, 3)
 
 
-def test_a_removal_spares_a_version_saved_after_its_card(ana):
+def test_a_removal_spares_a_version_saved_after_its_card(ana, is_stale):
     run = ana.ask("remove", skills=[named(ana.save("tone", "One."))])
     ana.save("tone", "Two.")
-    assert (ana.approved(run)["status"], ana.skills()["tone"]["latest_version"]) == ("stale", 2)
+    assert (is_stale(run), ana.skills()["tone"]["latest_version"]) == (True, 2)
 
 
-def test_an_approval_is_for_its_skill_and_not_a_later_one_of_that_name(ana):
+def test_an_approval_is_for_its_skill_and_not_a_later_one_of_that_name(ana, is_stale):
     skill, _ = ana.save("tone", "One."), ana.save("tone", "Two.")
     run = ana.publish(skill, 2)
     ana.approved(ana.ask("remove", skills=[named(skill)]))
     ana.save("tone", "One."), ana.save("tone", "Two.")
-    assert (ana.approved(run)["status"], ana.skills()["tone"]["live_version"]) == ("stale", 1)
+    assert (is_stale(run), ana.skills()["tone"]["live_version"]) == (True, 1)
 
 
 def test_a_change_to_another_skill_leaves_an_approval_good(ana):

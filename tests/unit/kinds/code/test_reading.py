@@ -58,3 +58,37 @@ def test_bad_config_is_named(load, config, problem):
     [error] = load(code_skill("a") | {"config/skillyard.yaml": f"skills:\n  a:\n    config: {config}\n"}).errors
     assert ":3" in str(error)
     assert problem in str(error)
+
+
+SHARED = {
+    "__init__.py": "",
+    "money.py": '"""A part of _shared."""\nfrom .deep import rates',
+    "deep/__init__.py": "",
+    "deep/rates.py": "def later():\n    from .. import dates",
+    "deep/other.py": "",
+    "dates.py": "import _shared.money",
+    "plugins.py": "import importlib",
+    "table.csv": "1,2",
+}
+MONEY = {"__init__.py", "money.py", "deep/__init__.py", "deep/rates.py", "dates.py", "table.csv"}
+
+
+@pytest.mark.parametrize(
+    ("source", "used"),
+    [
+        ("is_shared = 'not_shared'", set()),
+        ("import _shared", {"__init__.py", "table.csv"}),
+        ("from _shared.money import RATE", MONEY),
+        ("from _shared.deep import *", MONEY | {"deep/other.py"}),
+        ("HERE = __file__", {"table.csv"}),
+        ("from _shared import plugins", set(SHARED)),
+        ("open('_shared/table.csv')", set(SHARED)),
+        ("__import__(NAME)", set(SHARED)),
+        ("import sys; sys.path.append(FOLDER)", set(SHARED)),
+    ],
+)
+def test_a_skill_gets_the_shared_files_that_it_can_reach(load, source, used):
+    shared = {f"skills/_shared/{name}": text for name, text in (SHARED | {"requirements.txt": "tzdata"}).items()}
+    code = load(code_skill("a") | shared | {"skills/a/own.py": source}).code["a"]
+    assert {name.removeprefix("_shared/") for name in code.files} - {"handler.py", "own.py"} == used
+    assert len(code.requirements) == 1

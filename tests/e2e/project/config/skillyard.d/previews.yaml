@@ -1,0 +1,2 @@
+skills:
+  moody: {config: {said: done}}
