@@ -2,6 +2,7 @@
 
 import importlib
 
+import jsonschema_rs
 import pytest
 
 from skillyard import File
@@ -146,6 +147,21 @@ def test_a_result_is_held_to_the_return_type(tmp_path, annotation, returned, out
         assert (result.success, result.data) == (True, outcome)
 
 
+def test_the_schemas_say_what_pydantic_does(tmp_path):
+    source = """
+        class Box(BaseModel):
+            size: Annotated[int, AfterValidator(abs), Field(gt=3)]
+            note: str = None
+
+        @skill
+        def f(box: Box) -> Box:
+            return box
+    """
+    found = described(folder := typed(tmp_path, source))
+    assert found["inputs"] == {"size": {"type": "integer", "exclusiveMinimum": 3}, "note?": {"type": "string"}}
+    jsonschema_rs.validate(found["output"], run_skill(folder, {"size": 4}).data)
+
+
 @pytest.mark.parametrize(
     ("source", "said"),
     [
@@ -155,6 +171,8 @@ def test_a_result_is_held_to_the_return_type(tmp_path, annotation, returned, out
         ("def f(n: 'Missing'): ...", "n: name 'Missing' is not defined"),
         ("def f(n: int, then: Callable): ...", "then: Callable has no JSON Schema"),
         ("def f() -> memoryview: ...", "return: memoryview has no JSON Schema"),
+        ("def f(a: 'A'): ...\nclass A(BaseModel): n: 'Missing'", "a: one of its fields has a type that is not"),
+        ("def f(n: int = Field(1, validation_alias=AliasPath('ns', 0))): ...", "AliasPath .'ns', 0. has no JSON"),
         ("def f(n: int): ...\ndef preview(m): ...", "preview takes m"),
     ],
 )

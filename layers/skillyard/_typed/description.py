@@ -92,6 +92,8 @@ def _cause(error: BaseException, kind: object = None) -> str:
         what = named[1] if named else inspect.formatannotation(kind) if kind else "a field's type"
         mend = "use text, numbers, dates, enums, lists, dicts, dataclasses or models of those"
         return f"{what.removeprefix('handler.')} has no JSON Schema; {mend}"
+    if code == "class-not-fully-defined":
+        return "one of its fields has a type that is not defined; import that at the top level"
     if isinstance(error, ModuleNotFoundError):
         return f"{error}; put it in this folder, or list its package in the skill's requirements.txt"
     words = error.message if isinstance(error, PydanticUserError) else error

@@ -16,12 +16,7 @@ _MOST_PARTS = 20_000
 _ONE = ("items", "additionalProperties", "propertyNames", "contains", "not", "contentSchema")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _MAPS = ("properties", "patternProperties")
-_BOUNDS = {
-    "ge": "minimum",
-    "gt": "exclusiveMinimum",
-    "le": "maximum",
-    "lt": "exclusiveMaximum",
-}
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 _TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?"
 
 
@@ -42,6 +37,8 @@ class _Generator(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> Schema:
         found = super().default_schema(schema)
+        if self.mode == "serialization" and found.get("default", ...) is None and isinstance(found.get("type"), str):
+            return found | {"type": list(dict.fromkeys([found["type"], "null"]))}  # as in `note: str = None`
         if (factory := schema.get("default_factory")) in (list, dict, set, tuple):
             return found | {"default": {} if factory is dict else []}
         # Where the factory is the field's own model, the router goes on to fill in the defaults of that one's fields.
@@ -58,6 +55,15 @@ class _Generator(GenerateJsonSchema):
         if schema.get("tz_constraint") == "naive":
             return {"type": "string", "pattern": rf"^\d{{4}}-\d\d-\d\d[T ]{_TIME}$"}
         return {"type": "string"} if self.mode == "serialization" else super().datetime_schema(schema)
+
+    def model_field_schema(self, schema: Any) -> Schema:
+        """A field that is read from a path would be offered under a name that pydantic then ignores."""
+        alias = schema.get("validation_alias")
+        if isinstance(alias, list) and self.mode == "validation":
+            paths = alias if isinstance(alias[0], list) else [alias]
+            if all(len(path) > 1 for path in paths):
+                raise DefinitionError(f"the AliasPath {paths[0]} has no JSON Schema; use a nested model")
+        return super().model_field_schema(schema)
 
     def model_schema(self, schema: Any) -> Schema:
         return self._closed(super().model_schema(schema))
@@ -120,8 +126,9 @@ class _Inliner:
         self._parts += 1
         if self._parts > _MOST_PARTS:
             raise DefinitionError(f"its schema has more than {_MOST_PARTS:,} parts, which no model can read")
-        part = {key: self._value(key, value, within) for key, value in schema.items() if key != "discriminator"}
-        if tag := schema.get("discriminator", {}).get("propertyName"):  # it has to be sent, even if it has a default
+        # A bound that follows a validator keeps pydantic's name for it.
+        part = {_BOUNDS.get(key, key): self._value(key, value, within) for key, value in schema.items()}
+        if tag := part.pop("discriminator", {}).get("propertyName"):  # it has to be sent, even if it has a default
             for branch in part.get("oneOf", ()):
                 branch["required"] = list(dict.fromkeys([tag, *branch.get("required", ())]))
         if (name := part.get("$ref", "").removeprefix(_DEFINITIONS)) in within:

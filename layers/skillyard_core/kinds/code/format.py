@@ -6,13 +6,11 @@ Only a handler that uses `@skill` is ever imported, and not in this process.
 import ast
 import codecs
 import hashlib
-import os
 import re
 import symtable
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +22,7 @@ from skillyard_core.files.layout import SHARED, Marker
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings, Source
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.code import inspection, typed
+from skillyard_core.kinds.code import typed
 from skillyard_core.kinds.code.manifest import MANIFEST_NAMES, Manifest, read_manifest
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.kinds.code.shared import SharedCode
@@ -146,6 +144,8 @@ class CodeReader(Reader):
         self._add(source, manifest, own, shared, sound=sound)
 
     def _read_typed(self, folders: Mapping[Path, Sequence[Path]], shared: CodeFolder) -> None:
+        from skillyard_core.kinds.code.inspection import describe_all  # `check` is nearly all imports
+
         readable: dict[Path, CodeFolder] = {}
         for path, others in folders.items():
             errors = self.findings.errors
@@ -154,11 +154,8 @@ class CodeReader(Reader):
                 readable[path] = own
             else:
                 self.inventory.names.add(path.parent.name)
-        inspection.trim_cache()
         bundles = [_code(own, shared.used_by(own)) for own in readable.values()]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            answers = list(pool.map(typed.inspected, bundles))
-        for (path, own), code, found in zip(readable.items(), bundles, answers, strict=True):
+        for (path, own), code, found in zip(readable.items(), bundles, describe_all(bundles), strict=True):
             source = self.findings.source(path)
             manifest = typed.read_typed(source, code, found)
             self._add(source, manifest, own, shared, sound=bool(manifest and manifest.sound))

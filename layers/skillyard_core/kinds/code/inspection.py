@@ -12,7 +12,8 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache as once
 from importlib.util import find_spec
@@ -22,7 +23,7 @@ from typing import TYPE_CHECKING
 import pydantic
 
 import skillyard
-from skillyard_core import cache, limits
+from skillyard_core import cache, limits, wheels
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.code.model import TYPED_REQUIREMENT, Code
 
@@ -53,7 +54,22 @@ class Undescribed(Exception):
         self.fault = fault
 
 
-def describe(code: Code) -> "Description":
+def describe_all(codes: Iterable[Code]) -> list["Description | Fault"]:
+    _trim_cache()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(_attempt, codes))
+
+
+def _attempt(code: Code) -> "Description | Fault":
+    try:
+        return _describe(code)
+    except Undescribed as error:
+        return error.fault
+    except OSError as error:
+        return {"message": f"cannot be imported for its schema: {error}"}
+
+
+def _describe(code: Code) -> "Description":
     """Raises `Undescribed`. An answer is kept for as long as nothing changes that the process could see."""
     contents = {name: path.read_bytes() for name, path in code.files.items()}
     hashes = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
@@ -70,15 +86,13 @@ def describe(code: Code) -> "Description":
 
 
 @once
-def trim_cache() -> None:
+def _trim_cache() -> None:
     for name in ("descriptions", "requirements"):
         cache.trim(_folder(name), keep_bytes=-1, keep_seconds=_KEPT_SECONDS)
 
 
 def _installed(requirements: Sequence[Path], key: str) -> Path:
     def fill(entry: Path) -> None:
-        from skillyard_core import wheels  # reading a project needs uv for nothing else
-
         arguments = [*(f"--requirement={path.absolute()}" for path in requirements), TYPED_REQUIREMENT]
         if any(b".whl" in path.read_bytes() for path in requirements):
             arguments.append("--no-cache")  # uv would take a wheel that was built again for the one it has seen

@@ -11,14 +11,13 @@ from skillyard_core.files import forms
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Source, is_text
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.code.inspection import Undescribed, describe
 from skillyard_core.kinds.code.manifest import FIELDS, Manifest, manifest_of, subschemas
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.skills.inputs import compile_own
 from skillyard_core.spelling import quoted, suggestion
 
 if TYPE_CHECKING:
-    from skillyard._typed.description import Description, Fault
+    from skillyard._typed.description import Description
 
 _FROM_THE_SIGNATURE = {"inputs": "the function's parameters", "outputs": "the function's return type"}
 _OPTIONS = ("risk", "requires_secrets", *(key for key in FIELDS if key not in _FROM_THE_SIGNATURE))
@@ -45,18 +44,8 @@ def check_source(source: Source, module: ast.Module) -> None:
         source.error(extra.lineno, f"{extra.name} is a second handler, beside {first}; give each a folder of its own")
 
 
-def inspected(code: Code) -> "Description | Fault":
-    """The slow part of reading, which several threads may do at once."""
-    try:
-        return describe(code)
-    except Undescribed as error:
-        return error.fault
-    except OSError as error:
-        return {"message": f"cannot be imported for its schema: {error}"}
-
-
 def read_typed(source: Source, code: Code, found: Any) -> Manifest | None:
-    """Makes a manifest of what `inspected` found."""
+    """Makes a manifest of what `inspection` found: a description, or a fault."""
     places = _places(parse(source.path.read_bytes()))
     if "message" in found:
         file = code.files.get(found.get("file", ""), source.path)
