@@ -16,6 +16,7 @@ from skillyard_cli.commands import (
     catalog,
     connect,
     deploy,
+    files,
     grants,
     history,
     keys,
@@ -35,7 +36,7 @@ _Command = Callable[..., None] | typer.Typer
 _SECTIONS: dict[str, list[_Command]] = {
     "Build": [project.init, project.new, project.check, project.dev],
     "Deploy": [deploy.deploy, deploy.diff, deploy.destroy, connect.connect, connect.mcp_config],
-    "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app],
+    "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app, files.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
     "Decide": [approvals.app, approvals.approve, approvals.deny, rules.app, rules.limits],
     "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, grants.app, autonomy.app],

@@ -10,6 +10,7 @@ from skillyard_core.aws.names import RETENTION_VARIABLE
 from skillyard_core.limits import MAX_APPROVAL_SECONDS
 
 LATE_REPLY_DAYS = 7
+UPLOAD_DAYS = 1
 TTL_LAG_DAYS = 7  # DynamoDB takes a few days to delete what has expired
 # It outlives the stack, unless the very deploy that made it fails: then nobody has used it.
 KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
@@ -52,7 +53,7 @@ class Storage(Construct):
         }
 
     def _expiry(self) -> list[s3.LifecycleRule]:
-        days = {names.LATE_FOLDER: LATE_REPLY_DAYS}
+        days = {names.LATE_FOLDER: LATE_REPLY_DAYS, names.UPLOADS_FOLDER: UPLOAD_DAYS}
         if self._retention_days:
             # An input's age counts from when it was asked, and its run's from when that ended.
             days[names.RUNS_FOLDER] = self._retention_days + MAX_APPROVAL_SECONDS // 86_400 + TTL_LAG_DAYS

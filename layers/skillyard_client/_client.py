@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, Unpack, cast
 
 from skillyard_client._administration import Autonomy, Keys, People, Secrets, Servers
 from skillyard_client._calling import Approvals, Filters, Runs, Skills, as_query
+from skillyard_client._files import Files
 from skillyard_client._grants import Grants
 from skillyard_client._http import (
     AsyncApi,
@@ -44,6 +45,7 @@ class BaseClient(Resource[Mode]):
         self.url = self._api.url
         self.skills: Skills[Mode] = Skills(self._api, agent)
         self.runs: Runs[Mode] = Runs(self._api, agent)
+        self.files: Files[Mode] = Files(self._api, agent)
         self.approvals: Approvals[Mode] = Approvals(self._api, agent)
         self.secrets: Secrets[Mode] = Secrets(self._api, agent)
         self.servers: Servers[Mode] = Servers(self._api, agent)

@@ -110,6 +110,18 @@ class Api(ABC):
         except httpx.HTTPError as error:
             raise Unreachable(f"No answer came from {self.url}: {str(error).rstrip('.')}.") from error
 
+    async def transfer(self, method: str, url: str, **content: Any) -> bytes:
+        """Sends a request to a presigned address. It carries none of the client's headers, and so no key."""
+        request = httpx.Request(method, url, extensions={"timeout": _TIMEOUT.as_dict()}, **content)
+        try:
+            reply = await self._send(request)
+        except httpx.HTTPError as error:
+            raise Unreachable(f"No answer came from {request.url.host}: {str(error).rstrip('.')}.") from error
+        if not reply.is_success:
+            status = f"{reply.status_code} {reply.reason_phrase}"
+            raise ApiError(f"The deployment's bucket answered {status}.", reply.status_code, "transfer_failed")
+        return reply.content
+
     def _answer(self, reply: httpx.Response) -> Any:
         if reply.status_code == httpx.codes.NO_CONTENT:
             return None
@@ -117,7 +129,7 @@ class Api(ABC):
             body = reply.json()
         except ValueError:
             body = None
-        if isinstance(body, dict) and reply.is_success:
+        if isinstance(body, dict) and (reply.is_success or "download_url" in body):
             if "items" in body and body.get("damaged"):  # or a loop over the list would pass them in silence
                 log.warning("These records are damaged, and cannot be read: %s", ", ".join(body["damaged"]))
             return body

@@ -48,6 +48,13 @@ class Skill(Tool):
     missing_secrets: NotRequired[list[str]]
 
 
+class RunFile(TypedDict):
+    name: str
+    media_type: str
+    size: int
+    url: str
+
+
 class Result(TypedDict):
     success: bool
     data: NotRequired[Any]
@@ -55,6 +62,7 @@ class Result(TypedDict):
     code: NotRequired[str]
     truncated: NotRequired[bool]
     content: NotRequired[list[dict[str, Any]]]
+    files: NotRequired[list[RunFile]]
 
 
 class Need(TypedDict):
@@ -161,6 +169,7 @@ class Run(TypedDict):
     input_required: Question | None
     caller: RunCaller
     input: dict[str, Any]
+    input_files: NotRequired[list[RunFile]]
     requested_input: dict[str, Any] | None  # what was sent, if an approver has corrected it
     verdict: Verdict | None
     created_at: str

@@ -62,6 +62,7 @@ from skillyard_core.skills.store import Listings, SkillStore
 if TYPE_CHECKING:
     from skillyard_core.approvals.clicks import Clicks
     from skillyard_core.calls.outdating import Outdating
+    from skillyard_core.attachments.service import Attachments
     from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.grants.service import Grants
     from skillyard_core.kinds.code.loading import Loading
@@ -190,6 +191,7 @@ class Platform:
             directory=directory,
             ledger=ledger,
             lifecycle=lifecycle,
+            attachments=lambda: self.attachments,
             links=links,
             clock=clock,
         )
@@ -246,6 +248,20 @@ class Platform:
         stores = self.stores
         return Loading(
             functions=stores.functions, names=stores.names, skills=stores.skills, bucket=stores.bucket, clock=self.clock
+        )
+
+    @cached_property
+    def attachments(self) -> Attachments:
+        from skillyard_core.attachments.service import Attachments
+        from skillyard_core.attachments.store import FileStore
+
+        return Attachments(
+            store=FileStore(self.stores.bucket),
+            runs=self.runs,
+            ledger=self.stores.ledger,
+            links=self.links,
+            clock=self.clock,
+            reviewed=self.approvals.get,
         )
 
     @cached_property

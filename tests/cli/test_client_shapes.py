@@ -18,7 +18,15 @@ from skillyard_functions.router.rest.openapi import describe
 API = describe([route for route in ROUTES if route.path.startswith("/v1/")])
 OPERATIONS = {f"{verb.upper()} {path}": each for path, verbs in API["paths"].items() for verb, each in verbs.items()}
 
-WITHOUT_A_METHOD = {}  # each with its reason
+# These take a second request, to the bucket. tests/e2e/test_files.py tries them.
+TRANSFERS = {"files.upload", "files.download"}
+WITHOUT_A_METHOD = {  # each with its reason
+    "POST /v1/files": "the first half of files.upload",
+    **dict.fromkeys(
+        ("GET /v1/files/{id}/{name}", "GET /v1/runs/{id}/files/{name}", "GET /v1/runs/{id}/inputs/{key}"),
+        "the first half of files.download",
+    ),
+}
 # These return a part of the reply, or the API's JSON with no shape of the client's own.
 PARTS = {"prompt": "text", "servers.list": "items", "servers.sync": "items", "taught.damaged": "damaged"}
 UNSHAPED = {"health", "taught.scopes", "taught.skills", "taught.versions", "taught.receive"}
@@ -135,7 +143,9 @@ def test_every_method_of_the_client_is_tried_here():
     with Client("http://127.0.0.1", "") as client:
         owners = {f"{name}.": part for name, part in vars(client).items() if name[0] != "_" and name != "url"}
     methods = {prefix + name for prefix, owner in (owners | {"": client}).items() for name in dir(type(owner))}
-    assert {name for name in methods if not name.rpartition(".")[2].startswith("_")} - {"close"} == dict(CALLS).keys()
+    assert {name for name in methods if not name.rpartition(".")[2].startswith("_")} - {"close"} - TRANSFERS == dict(
+        CALLS
+    ).keys()
 
 
 def test_the_async_client_sends_the_same_requests():

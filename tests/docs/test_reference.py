@@ -5,6 +5,7 @@ import re
 import httpx
 import pytest
 
+from skillyard import _wire
 from skillyard_client import Client
 from skillyard_core import limits
 from skillyard_core.deployment.model import Agent, Settings
@@ -56,6 +57,10 @@ def test_the_clients_example_waits_for_a_run_that_has_not_ended(monkeypatch, cap
         ("Nesting in JSON", f"{limits.JSON_DEPTH}"),
         ("Waiting within one request", f"{limits.WAIT_SECONDS} seconds"),
         ("A skill's timeout", f"{limits.MAX_TIMEOUT_MS:,} ms; {limits.DEFAULT_TIMEOUT_MS:,} by default"),
+        (
+            "[Files](files.md) of an input, or of a result",
+            f"{_wire.MOST_FILES} of {_wire.FILE_BYTES // limits.MIB} MiB each",
+        ),
         ("A skill's name", f"{limits.NAME_LENGTH} characters"),
         ("Pending approvals of one caller", f"{limits.PENDING_PER_CALLER}"),
         ("A page of a list", f"{limits.MAX_PAGE_ITEMS:,} items; {limits.PAGE_ITEMS} by default"),

@@ -7,6 +7,7 @@ import logging
 import re
 from importlib import import_module
 from typing import Any
+from urllib.parse import quote
 
 from skillyard_core.bootstrap import Platform
 from skillyard_core.errors import SkillyardError
@@ -39,7 +40,7 @@ def dispatch(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
     try:
         request = Request.of(event, platform)
         surface = next((name for name, paths in _SURFACES.items() if paths.fullmatch(request.path)), "rest.api")
-        reply: Reply = import_module(f"{__package__}.{surface}").respond(request)
+        reply: Reply = _to_console(request) or import_module(f"{__package__}.{surface}").respond(request)
     except SkillyardError as error:
         reply = problem(error)
     except Exception:
@@ -51,3 +52,14 @@ def dispatch(event: dict[str, Any], platform: Platform) -> dict[str, Any]:
             extra={"metric": "ServerErrors", "http_status": reply.status, "path": event.get("rawPath")},
         )
     return reply.for_gateway()
+
+
+def _to_console(request: Request) -> Reply | None:
+    """Sends a person who follows a file's `url` to where a sign-in counts. The API itself takes no cookie."""
+    if "authorization" in request.headers or "text/html" not in request.headers.get("accept", ""):
+        return None
+    match request.method, request.segments:
+        case "GET", ("", "v1", "runs", _, "files" | "inputs", _):
+            path = "/".join(quote(segment, safe="") for segment in request.segments[2:])
+            return Reply(303, "", {"location": f"/console/{path}"})
+    return None

@@ -137,6 +137,7 @@ class Route:
     function: Callable[..., Any]
     status: int = 200
     unfinished: Callable[[Any], bool] | None = None  # picks the values that get 202
+    location: str | None = None  # the key of the value that is also sent as `Location`
     public: bool = False  # needs no key and no sign-in
     headers: tuple[str, ...] = ()  # those that it reads, for the description
 
@@ -176,7 +177,8 @@ class Route:
             return value
         if value is None:
             return Reply(204)
-        return Reply.json(value, 202 if self.unfinished and self.unfinished(value) else self.status)
+        status = 202 if self.unfinished and self.unfinished(value) else self.status
+        return Reply.json(value, status, {"location": value[self.location]} if self.location else None)
 
     def _validate(self, request: Request) -> dict[str, BaseModel]:
         validated = {}

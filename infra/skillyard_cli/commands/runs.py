@@ -1,11 +1,13 @@
 """`skillyard call` and `runs`."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from skillyard_cli import connections, output
+from skillyard_cli.commands import files
 from skillyard_cli.commands.catalog import Name, describe_inputs
 from skillyard_cli.commands.history import list_runs
 from skillyard_cli.options import Agent, AsJson, Stage, group
@@ -25,10 +27,13 @@ def call(
     name: Name,
     pairs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Repeat a key for a list. KEY:=JSON is taken as it is."),
+        typer.Argument(
+            metavar="[KEY=VALUE]...", help="Repeat a key for a list. KEY:=JSON is taken as it is. A file is KEY=@PATH."
+        ),
     ] = None,
     input: Annotated[str | None, typer.Option(help="The input as JSON, @FILE, or - for standard input.")] = None,
     wait: Wait = False,
+    save: Annotated[Path | None, typer.Option(help="Wait, and save the result's files in this folder.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say whether it would run, wait or be denied.")
     ] = False,
@@ -44,11 +49,16 @@ def call(
     given = call_input.whole(input) if input is not None else {}
     if pairs:
         skill = client.skills.get(name)
-        given |= call_input.from_pairs(pairs, skill.get("declared_schema", skill["input_schema"]))
+        schema = skill.get("declared_schema", skill["input_schema"])
+        given |= files.with_uploads(client, call_input.from_pairs(pairs, schema), schema)
     if dry_run:
         return _report_verdict(client.verdict(name, given), as_json=as_json)
+    if save:
+        save.mkdir(parents=True, exist_ok=True)  # before the call, so that a bad path costs no run
     run = client.call(name, given, idempotency_key=idempotency_key)
-    return report(awaited(client, run) if wait else run, as_json=as_json)
+    run = awaited(client, run) if wait or save else run
+    report(run, as_json=as_json)
+    return files.save(client, run["result"].get("files", ()), save) if save and run["result"] else None
 
 
 @app.command()
@@ -124,6 +134,8 @@ def report(run: "Run", *, as_json: bool) -> None:
         output.note(f"To follow it: skillyard runs show {run['id']} --wait")
     elif result["success"]:
         output.say(_data(run, result))
+        for line in files.lines(result.get("files", ())).splitlines():
+            output.note(line)
         if run["requested_input"] is not None:
             output.note(f"An approver corrected the input, to {output.readable_json(run['input'], indent=None)}")
         if result.get("truncated"):
@@ -173,9 +185,14 @@ def describe(run: "Run") -> None:
         )
     if run["requested_input"] is not None:
         shown["Corrected from"] = output.readable_json(run["requested_input"])
-    shown |= {"Input": output.readable_json(run["input"]), "Ended": output.when(run["finished_at"])}
+    shown |= {
+        "Input": output.readable_json(run["input"]),
+        "Input files": files.lines(run.get("input_files", ())),
+        "Ended": output.when(run["finished_at"]),
+    }
     if result:
         shown |= {"Result": _data(run, result)} if result["success"] else {"Error": result.get("error")}
+        shown["Files"] = files.lines(result.get("files", ()))
     output.fields(shown)
     if run["input_required"]:
         output.say()

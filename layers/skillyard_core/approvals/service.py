@@ -153,7 +153,7 @@ class Approvals:
             counts_for = self._counts_for(principal, run)
             if run.require_waiting(now).corrections != inputs_seen and choice == "approve":
                 raise Conflict("Somebody has corrected this call meanwhile. Look at it again.", code="input_changed")
-            if corrected and (changed := self._corrected(run, choice, corrected, counts_for, previews)):
+            if corrected and (changed := self._corrected(principal, run, choice, corrected, counts_for, previews)):
                 run = changed
                 counts_for = tuple(rule for rule, refusal in self._refusals(principal, run).items() if not refusal)
             vote = _vote(principal, choice, reason, counts_for, now)
@@ -189,6 +189,7 @@ class Approvals:
 
     def _corrected(
         self,
+        principal: Principal,
         run: Run,
         choice: Choice,
         values: Mapping[str, Any],
@@ -210,6 +211,7 @@ class Approvals:
         # A call that could now run unasked still runs on its corrector's word, and so spends no budget.
         theirs = next(replace(need, quorum=1) for need in approval.all_needs if need.rule in counts_for)
         run = run.correct(call, call.hold.all_needs if call.hold else (theirs,), self.clock.now())
+        run = self.resuming.with_files(principal, run, call)
         if (input := digest_of(run.input)) not in previews:
             previews[input] = self.resuming.preview(run, call)
         return run.with_preview(previews[input])

@@ -110,16 +110,16 @@ class Bucket:
 
     def __init__(self, aws: Aws, name: str) -> None:
         self._aws = aws
-        self._name = name
+        self.name = name
 
     def put(self, key: str, content: bytes) -> None:
         with aws_errors("its bucket"):
-            self._client.put_object(Bucket=self._name, Key=key, Body=content)
+            self.client.put_object(Bucket=self.name, Key=key, Body=content)
 
     def find(self, key: str) -> bytes | None:
         with aws_errors("its bucket"):
             try:
-                return bytes(self._client.get_object(Bucket=self._name, Key=key)["Body"].read())
+                return bytes(self.client.get_object(Bucket=self.name, Key=key)["Body"].read())
             except ClientError as error:
                 if error_code(error) == "NoSuchKey":
                     return None
@@ -146,12 +146,12 @@ class Bucket:
             credentials = self._aws.session.get_credentials()
             if credentials is None:
                 raise NoCredentialsError
-            request = AWSRequest("PUT", f"{self._aws.s3_endpoint}/{self._name}/{quote(key)}")
+            request = AWSRequest("PUT", f"{self._aws.s3_endpoint}/{self.name}/{quote(key)}")
             S3SigV4QueryAuth(credentials.get_frozen_credentials(), "s3", self._aws.region, seconds).add_auth(request)
             return str(request.url)
 
     @property
-    def _client(self) -> Any:
+    def client(self) -> Any:
         return self._aws.client("s3")
 
 

@@ -37,7 +37,8 @@ ON_CHANGE_ATTRIBUTE = "on_change"  # the stream's filter passes the records that
 # Folders of the bucket.
 CATALOG_FOLDER = "catalog/"  # skills too large for an item, their files, and the listing
 VECTORS_FOLDER = "catalog/vectors/"  # the listed skills' meanings, and all that the embedder may read
-RUNS_FOLDER = "runs/"  # inputs and results too large for an item
+RUNS_FOLDER = "runs/"  # their files, and inputs and results too large for an item
+UPLOADS_FOLDER = "uploads/"  # files that callers send. A run that uses one takes a copy
 LATE_FOLDER = "late/"  # replies that slow skills upload; needed only until they are collected
 
 # In the archive that a deploy hands to the registrar.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skillyard_core import limits
 from skillyard_core.aws.tables import Write
@@ -38,6 +38,9 @@ from skillyard_core.runs.views import Links
 from skillyard_core.secrets.store import StoredSecrets
 from skillyard_core.skills.model import FORWARDING_SKILL, Entry, Skill
 
+if TYPE_CHECKING:
+    from skillyard_core.attachments.service import Attachments
+
 log = logging.getLogger("skillyard.calls")
 
 _SPENDING_ATTEMPTS = 32  # each one that fails means that another call has spent
@@ -56,6 +59,7 @@ class Pipeline:
     directory: Directory
     ledger: Ledger
     lifecycle: Lifecycle
+    attachments: Callable[[], "Attachments"]
     links: Links
     clock: Clock
 
@@ -94,6 +98,7 @@ class Pipeline:
         skill = gate.authorise(principal, name, entry)  # 3. authorise
         accepted = self.validate(principal, skill, given)  # 4. validate
         call = self.kind(skill).review(Call(principal=principal, skill=skill, input=accepted))
+        call = replace(call, files=self.attachments().named_by(call)) if skill.uses_files else call
         return self._judge(call, afresh=afresh)  # 5. judge
 
     def _start(self, call: Call, idempotency: Idempotency | None, now: datetime) -> Run:
@@ -187,6 +192,8 @@ class Pipeline:
         raise Throttled("Too many calls are spending the same budget at once. Try again.")
 
     def _open(self, run: Run, call: Call, idempotency: Idempotency | None, also: Sequence[Write]) -> Run:
+        if call.files and not run.files:
+            return self.attachments().recording(run, call.files, lambda own: self._open(own, call, idempotency, also))
         if not (run.approval and call.skill.has_preview):
             return self.ledger.open(run, idempotency, call.proposal, also, swept=not call.harmless)
         from skillyard_core.calls.previews import open_previewed

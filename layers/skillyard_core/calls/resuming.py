@@ -18,7 +18,7 @@ from skillyard_core.errors import (
 from skillyard_core.gate import model as gate
 from skillyard_core.gate.judge import Judge
 from skillyard_core.identity.access import Access
-from skillyard_core.identity.model import Credential, identify
+from skillyard_core.identity.model import Credential, Principal, identify
 from skillyard_core.identity.store import Directory
 from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Call, Dialogue, Outcome, Preview, Run, Status, invalid_state
@@ -82,6 +82,9 @@ class Resuming:
                 call, input=self.pipeline.validate(call.principal, call.skill, run.input | dict(corrections))
             )
         return self._judge_again(call, run)
+
+    def with_files(self, corrector: Principal, corrected: Run, call: Call) -> Run:
+        return self.pipeline.attachments().corrected(corrector, corrected, call) if call.skill.uses_files else corrected
 
     def preview(self, corrected: Run, call: Call) -> Preview | None:
         """Asks the skill anew, since its preview was of another input. Raises `InvalidInput` if it refuses this one."""

@@ -139,12 +139,20 @@ class FunctionKind(SkillKind):
     def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, object]:
         """Gives the function's name, and the event for it."""
 
+    def _with_files(self, run: Run, call: Call, function: str, event: Any) -> tuple[str, Any]:
+        """Adds `files` and `file_slots`, as in `_wire.Invocation`, to the request of a skill that `uses_files`."""
+        if not call.skill.uses_files:
+            return function, event
+        from skillyard_core.attachments.store import FileStore
+
+        return function, {**event, **FileStore(self._ledger.bucket).for_function(run)}
+
     def execute(self, run: Run, call: Call) -> Outcome | None:
         own = None if run.approval else call.principal.acting_agent().wait_seconds  # no client holds an approved run
         deadline = (run.started_at or run.created_at) + timedelta(seconds=own or limits.WAIT_SECONDS)
         try:
             upload = _wire.Upload(url=self._ledger.upload_url(run), after=deadline.timestamp() - _OVERLAP_SECONDS)
-            invoked = self._functions.invoke(*self.request(run, call, upload), deadline)
+            invoked = self._functions.invoke(*self._with_files(run, call, *self.request(run, call, upload)), deadline)
         except NoReply:
             return None
         except Throttled as error:

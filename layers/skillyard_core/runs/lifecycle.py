@@ -46,6 +46,10 @@ class Lifecycle:
 
         The work is done, so its caller hears the outcome whether or not the ledger does.
         """
+        if "files" in outcome.result:
+            from skillyard_core.runs.result_files import checked
+
+            outcome = checked(outcome)
         outcome = replace(outcome, result=dict(bound(cast(_wire.Result, outcome.result))))
         recorded = replace(outcome, result=success(None) | {"withheld": True}) if outcome.withheld else outcome
         finished = run.finish(recorded, self._clock.now())

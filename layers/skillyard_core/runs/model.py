@@ -219,6 +219,23 @@ class Idempotency:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Attachment:
+    """A file in the bucket. One of a call's input also has its place there, and the `url` that stands in it."""
+
+    name: str
+    media_type: str
+    size: int
+    key: str
+    etag: str = ""
+    path: tuple[str | int, ...] = ()
+    url: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.key.rpartition("/")[2]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     id: str
     skill: str
@@ -241,6 +258,7 @@ class Run:
     requested_input: dict[str, Any] | None = None  # what the caller sent, if an approver has corrected it
     judgement: Judgement | None = None  # in a project with rules
     spent: tuple[Spend, ...] = ()
+    files: tuple[Attachment, ...] = ()  # its own copies of those that its input names
     # The stored attributes of an input or a result that cannot be read. They are written back as they were.
     damaged: dict[str, str] = field(default_factory=dict, repr=False)
     revision: int = 1
@@ -438,6 +456,7 @@ class Call:
     judgement: Judgement | None = None
     refusal: SkillyardError | None = None  # of a rule or a limit. Such a call never becomes a run
     spends: tuple[Spend, ...] = ()
+    files: tuple[Attachment, ...] = ()  # those that its input names, where their owner keeps them
     proposal: Proposal | None = None
     prepared: Any = None  # what its kind worked out when the call was judged, and needs to execute it
 

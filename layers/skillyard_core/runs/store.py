@@ -284,6 +284,7 @@ class RunOpening:
     def _duplicate_address(self, run: Run, proposal: Proposal | None) -> Address:
         # A change that is asked again after its skills have moved is another question, and the first will end stale.
         identity = [run.caller.id, run.skill, run.digest, run.input, *([proposal.digest] if proposal else [])]
+        identity += [file.etag for file in run.files]  # and so is the same `url` with other content
         return Address(self._tables.ledger, f"TWIN#{digest_of(identity)}", "TWIN")
 
     def _turn_address(self, run: Run) -> Address:
@@ -309,7 +310,7 @@ class Ledger:
 
     def __init__(self, tables: Tables, bucket: Bucket) -> None:
         self._tables = tables
-        self._bucket = bucket
+        self.bucket = bucket
         self.items = RunItems(tables, bucket)
         self.opening = RunOpening(tables, self.items, self._load)
 
@@ -380,15 +381,15 @@ class Ledger:
 
     def upload_url(self, run: Run) -> str:
         """Where the run's function may leave a reply for which nobody listens any more."""
-        return self._bucket.upload_url(_late_key(run), run.timeout_ms // 1000 + _UPLOAD_GRACE_SECONDS)
+        return self.bucket.upload_url(_late_key(run), run.timeout_ms // 1000 + _UPLOAD_GRACE_SECONDS)
 
     def late_outcome(self, run: Run) -> Outcome | None:
-        body = self._bucket.find(_late_key(run))
+        body = self.bucket.find(_late_key(run))
         return None if body is None else Outcome.of_reply(run.skill, body)
 
     def leave_outcome(self, run: Run, outcome: Outcome) -> None:
         """Keeps an outcome for `late_outcome`, while the table cannot take it."""
-        self._bucket.put(_late_key(run), outcome.as_reply())
+        self.bucket.put(_late_key(run), outcome.as_reply())
 
     def history(self, before: str | None) -> Iterator[Run | Event | Damaged]:
         return (self._run(item) if "run" in item else _event(item) for item in self._newest(None, LOG, before))

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
+from urllib.parse import quote
 
 from typing_extensions import TypedDict
 
@@ -30,6 +31,12 @@ class Links:
 
     def approval(self, run: Run) -> str:
         return f"{self.url}/approvals/{run.id}"
+
+    def file(self, run_id: str, name: str) -> str:
+        return f"{self.url}/v1/runs/{run_id}/files/{quote(name, safe='')}"
+
+    def upload(self, id: str, name: str) -> str:
+        return f"{self.url}/v1/files/{quote(id, safe='')}/{quote(name, safe='')}"
 
 
 class CallerView(TypedDict):
@@ -89,6 +96,13 @@ class QuestionView(TypedDict):
     expires_at: str
 
 
+class FileView(TypedDict):
+    name: str
+    media_type: str
+    size: int
+    url: str
+
+
 class RunView(TypedDict):
     id: str
     skill: str
@@ -100,6 +114,7 @@ class RunView(TypedDict):
     input_required: QuestionView | None
     caller: CallerView
     input: dict[str, Any]
+    input_files: NotRequired[list[FileView]]  # the run's own copies of the files that its input names, if any
     requested_input: dict[str, Any] | None
     verdict: VerdictView | None
     created_at: str
@@ -112,13 +127,13 @@ def run(run: Run, links: Links, *, with_preview: bool = False) -> RunView:
     """A preview is left out unless it is asked for, since most views go to an agent or a channel."""
     run = run if with_preview else run.without_preview()
     status: Any = run.shown_status.value
-    return {
+    shown: RunView = {
         "id": run.id,
         "skill": run.skill,
         "kind": run.kind,
         "version": run.version,
         "status": status,
-        "result": run.result,
+        "result": _result(run, links),
         "approval": _approval(run.approval, links.approval(run)) if run.approval else None,
         "input_required": _question(run),
         "caller": {"agent": run.caller.agent, "person": run.caller.person, "space": run.caller.space},
@@ -130,6 +145,13 @@ def run(run: Run, links: Links, *, with_preview: bool = False) -> RunView:
         "finished_at": maybe_time(run.finished_at),
         "damaged": bool(run.damaged),
     }
+    if run.files:
+        home = f"{links.url}/v1/runs/{run.id}/inputs"
+        shown["input_files"] = [
+            {"name": file.name, "media_type": file.media_type, "size": file.size, "url": f"{home}/{file.id}"}
+            for file in run.files
+        ]
+    return shown
 
 
 def verdict(judgement: Judgement) -> VerdictView:
@@ -157,6 +179,13 @@ def time(moment: datetime) -> str:
 
 def maybe_time(moment: datetime | None) -> str | None:
     return time(moment) if moment else None
+
+
+def _result(run: Run, links: Links) -> dict[str, Any] | None:
+    """Gives each file its `url`, which is not stored since a deployment's address may change."""
+    if not (run.result and "files" in run.result):
+        return run.result
+    return run.result | {"files": [file | {"url": links.file(run.id, file["name"])} for file in run.result["files"]]}
 
 
 def _question(run: Run) -> QuestionView | None:

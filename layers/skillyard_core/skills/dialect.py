@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from skillyard._wire import FILE_KEYWORD
+
 Schema = dict[str, Any]
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -97,6 +99,8 @@ class _Rewriter:
                 written |= self._keyword(key, value, on_path)
         if isinstance(given.get("pattern"), str) and "pattern" not in written:
             written = with_sentence(written, f"Matches the regular expression {given['pattern']}")
+        if given.get(FILE_KEYWORD) is True:
+            written = with_sentence(written, "The `url` of a file that a skill returned, or that was uploaded.")
         if written.get("patternProperties", {}).keys() != _mapping(given.get("patternProperties")).keys():
             self.lost = True
             written.pop("additionalProperties", None)

@@ -86,6 +86,7 @@ class Skill:
     required_secrets: tuple[str, ...] = ()
     allowed_callers: tuple[str, ...] | None = None
     timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
+    uses_files: bool = False  # its input may name files, or its result carry some
     content: dict[str, Any] = field(default_factory=dict)  # what its kind needs to run it; never listed
     has_preview: bool = False  # whether its kind is asked for one when a call is about to wait
     origin: Origin | None = None

@@ -108,6 +108,8 @@ def read_resource(request: McpRequest) -> Json:
         if path is None or path not in folder.files:
             raise _not_found(request, uri)
         return {"contents": [folder.contents(path, platform.instructions)], **request.cache_hints(0)}
+    if file := _read_file(request, uri):
+        return {"contents": [file], **request.cache_hints(0)}
     reader = platform.server_content.reader(request.principal, uri)
     if reader is None:
         raise _not_found(request, uri)
@@ -118,6 +120,17 @@ def read_resource(request: McpRequest) -> Json:
         return results.data(request, run) | request.cache_hints(0)
     except RpcError as error:
         raise _not_found(request, uri, error.message) if error.code == INVALID_PARAMS else error from None
+
+
+def _read_file(request: McpRequest, uri: str) -> Json | None:
+    if not uri.startswith(f"{request.platform.links.url}/v1/"):
+        return None
+    from skillyard_functions.router.mcp import files
+
+    try:
+        return files.read(request, uri)
+    except NotFound:
+        raise _not_found(request, uri) from None
 
 
 def _not_found(request: McpRequest, uri: str, message: str | None = None) -> RpcError:

@@ -170,13 +170,26 @@ def _finished(request: McpRequest, run: Run, result: Result) -> Json:
     if result.get("truncated"):
         limit = TOO_LONG if result["success"] else _ERROR_TOO_LONG
         blocks.append(text(result.get("truncation", f"{limit} This is its first part.")))
+    blocks += _files(request, run, result)
     return answer
+
+
+def _files(request: McpRequest, run: Run, result: Result) -> list[Json]:
+    """Gives the blocks for the files of a run, or of the run that `get_run` read."""
+    polled = result.get("data") if run.skill == GET_RUN.name else None
+    if isinstance(polled, dict) and "files" in (polled.get("result") or ()):
+        run = request.platform.runs.get(request.principal, polled["id"])
+    elif "files" not in result:
+        return []
+    from skillyard_functions.router.mcp import files
+
+    return [fitted(request, block) for block in files.blocks(request, run)]
 
 
 def _waited_for(request: McpRequest, poll: Run) -> Json | None:
     """Gives the content of the run that `get_run` read, whose images would otherwise count as text and be cut."""
     run = request.platform.runs.get(request.principal, poll.input["id"])
-    if not (run.result and "content" in run.result):
+    if not (run.result and run.result.keys() & {"content", "files"}):
         return None
     about = text(_json(_reference(run, request.platform.links)))
     return {"content": [about, *_finished(request, run, run.result)["content"]], "isError": False}

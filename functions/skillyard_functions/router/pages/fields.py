@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from skillyard._wire import FILE_KEYWORD
 from skillyard_core.errors import FieldError, InvalidInput
 from skillyard_core.runs.model import Run
 from skillyard_core.skills.inputs import Schema, applicable, of_item, of_property
@@ -152,6 +153,7 @@ def _field(key: str, whole: Schema) -> Field:
         schema.get("description"),
         f"{'A list, as' if kind == 'array' else 'As'} JSON" if control == "json" else None,
         "Such as 2030-03-01T09:30:00Z" if plain.get("format") == "date-time" else None,
+        "The address of a file" if plain.get(FILE_KEYWORD) else None,
         f"Default: {as_json(schema['default'])}" if schema.get("default") is not None else None,
     ]
     choices = [(as_json(option), option if isinstance(option, str) else as_json(option)) for option in options]

@@ -4,6 +4,7 @@ from skillyard_core.ids import digest_of
 from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.fields import WHOLE, faults_at_fields, fields_of, read_input
+from skillyard_functions.router.pages.files import sending
 from skillyard_functions.router.pages.rendering import redirect
 from skillyard_functions.router.pages.requests import PageRequest
 from skillyard_functions.router.pages.runs import run_page
@@ -25,14 +26,17 @@ def show_skill(request: PageRequest, name: str) -> Reply:
     catalog = request.platform.catalog
     entry = catalog.get(request.principal, name)
     fields = fields_of(entry.skill.input_schema)
-    return request.show_list(
+    upload = sending(request, entry.skill)
+    page = request.show_list(
         "console/skill.html",
         catalog.versions(request.principal, name, request.paging),
         entry=entry,
         rules=request.platform.judge.rules(request.principal).about(name),
         fields=fields,
         as_json=fields is None or request.asked("as") == "json" or WHOLE in request.form.typed,
+        sending=upload,
     )
+    return upload.allowed_on(page) if upload else page
 
 
 @routes.add("POST", "/console/skills/{name}")

@@ -5,7 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from skillyard_functions.router.http import Reply, Request, Routes
-from skillyard_functions.router.rest import administration, history, people, runs, skills, taught
+from skillyard_functions.router.rest import administration, files, history, people, runs, skills, taught
 
 routes = Routes()
 
@@ -29,6 +29,15 @@ def get_description(request: Request) -> Reply:
 
 
 ROUTES = Routes(
-    [*routes, *skills.routes, *runs.routes, *history.routes, *people.routes, *administration.routes, *taught.routes]
+    [
+        *routes,
+        *skills.routes,
+        *runs.routes,
+        *files.routes,
+        *history.routes,
+        *people.routes,
+        *administration.routes,
+        *taught.routes,
+    ]
 )
 respond = ROUTES.answer

@@ -6,6 +6,7 @@ Only a handler that uses `@skill` is ever imported, and not in this process.
 import ast
 import codecs
 import hashlib
+import json
 import re
 import symtable
 import sys
@@ -16,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 
 from skillyard._typed.source import is_typed
+from skillyard._wire import FILE_KEYWORD
 from skillyard_core import limits
 from skillyard_core.files.folders import files_under, is_test
 from skillyard_core.files.layout import SHARED, Marker
@@ -28,10 +30,15 @@ from skillyard_core.kinds.code.model import Code
 from skillyard_core.kinds.code.shared import SharedCode
 from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
 from skillyard_core.skills.format import code_settings_for
+from skillyard_core.skills.model import Skill
 from skillyard_core.spelling import quoted, suggestion
 
 HANDLER = "handler.py"
 _MANIFEST = Marker("manifest", MANIFEST_NAMES, companions=(HANDLER,), stands_in=is_typed)
+_NAMES_FILES = {
+    ".py": re.compile(rb"\bFile\b"),
+    **dict.fromkeys((".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"), re.compile(rb"\b(File|files)\b")),
+}
 _REQUIREMENTS = "requirements.txt"
 _NEAR_REQUIREMENTS = re.compile(r"(?i)requi?re?ments?(\.txt){0,2}")
 _ELSEWHERE = re.compile(r"\s*(-[rce]|--(requirement|constraint|editable)\b|\.\./|/|(\S+\s*@\s*)?file:)")
@@ -124,6 +131,7 @@ class CodeReader(Reader):
             skill = self.inventory.skills[name]
             statements = tuple(each for granted in skill.permissions for each in stage.permissions.get(granted, ()))
             settings = code_settings_for(name, stage.rule_entries)
+            skill = replace(skill, uses_files=_uses_files(skill, code))
             config = [settings["config"]] if settings["config"] else []
             digest, former = (digest_of([each, statements, *config]) for each in (skill.digest, skill.former_digest))
             self.inventory.add(replace(skill, digest=digest, former_digest="" if former == digest else former))
@@ -271,6 +279,14 @@ def _has_preview(source: Source) -> bool:
                 source.warn(node.lineno, "preview is not shown to approvers, as it does not take one argument, ctx")
                 return False
         return _may_define(module, source, "preview")
+
+
+def _uses_files(skill: Skill, code: Code) -> bool:
+    """Tells whether a skill may take or return files. Only such a skill's calls pay for signing their addresses."""
+    if FILE_KEYWORD in json.dumps(skill.input_schema):
+        return True
+    words = ((_NAMES_FILES.get(path.suffix), path) for path in code.files.values())
+    return any(word and word.search(path.read_bytes()) for word, path in words)
 
 
 def _may_define(module: ast.Module, source: Source, name: str) -> bool:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import jsonschema_rs
 
+from skillyard._wire import FILE_KEYWORD
 from skillyard_core import limits
 from skillyard_core.files import forms
 from skillyard_core.files.json_text import read_json
@@ -37,7 +38,8 @@ _WITHOUT_EFFECT = ("capabilities", "entity_enrichment", "uninstall", "provenance
 FIELDS = (*_REQUIRED, *_OPTIONAL)
 _VERSION = Form(r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?", 'a semantic version such as "1.0.0"')
 
-_BASES = ("string", "number", "integer", "boolean", "object", "array", "timestamp")
+_JSON_TYPES = ("string", "number", "integer", "boolean", "object", "array")
+_BASES = (*_JSON_TYPES, "timestamp", "file")
 _TYPE = re.compile(r"(\w*)((?:\[\]){0,8})(\??)\s*(\(optional\))?\s*(.*)", re.S | re.I)
 _SEPARATORS = ("—", "–", ":", "--", "-")
 
@@ -156,6 +158,8 @@ def _shorthand(node: Node) -> tuple[Schema, bool]:
     elif rest and not rest.startswith(("(", *_SEPARATORS)):
         node.error(f'cannot read {quoted(rest)} after the type; write "{base}[]? (description)", each part if needed')
     schema: Schema = {"type": "string", "format": "date-time"} if base == "timestamp" else {"type": base}
+    if base == "file":
+        schema = {"type": "string", FILE_KEYWORD: True}
     if base == "array":
         schema["items"] = {}  # some model APIs refuse an array that does not have the keyword
     for _ in range(len(arrays) // 2):
@@ -211,8 +215,10 @@ def _check_keywords(schema: Node) -> None:
             child.error('a schema may refer only to its own parts, as "$ref": "#/$defs/name"; nothing is fetched')
         elif key == "type" and child.value == "timestamp":
             child.error('in a JSON Schema, write a timestamp as "type": "string", "format": "date-time"')
+        elif key == "type" and child.value == "file":
+            child.error(f'in a JSON Schema, write a file as "type": "string", "{FILE_KEYWORD}": true')
         elif key == "type" and isinstance(child.value, str):
-            child.choice((*_BASES[:-1], "null"))
+            child.choice((*_JSON_TYPES, "null"))
         elif key not in _KEYWORDS and not key.startswith("x-"):
             match = nearest(key, sorted(_KEYWORDS))
             mend = f'did you mean "{match}"?' if match else "remove it"

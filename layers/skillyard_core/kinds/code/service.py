@@ -15,6 +15,8 @@ class CodeKind(FunctionKind):
         function, event = self.request(run, call, _wire.NO_UPLOAD)
         event["action"], event["terms"] = "preview", _wire.NO_TERMS
         try:
+            function, event = self._with_files(run, call, function, event)
+            event.pop("file_slots", None)
             invoked = self._functions.invoke(function, event, self._functions.deadline(limits.PREVIEW_WAIT))
         except SkillyardError as error:
             return Outcome.of(failure(error.code, error.message))

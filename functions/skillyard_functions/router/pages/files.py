@@ -1,0 +1,76 @@
+"""Opens a run's files, and lets a browser send one straight to the bucket for a skill's form."""
+
+import json
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+from skillyard import _wire
+from skillyard_core.attachments.model import Address
+from skillyard_core.runs.model import Attachment
+from skillyard_core.skills.inputs import applicable
+from skillyard_core.skills.model import Skill
+from skillyard_functions.router.http import Reply, Routes
+from skillyard_functions.router.pages.fields import WHOLE
+from skillyard_functions.router.pages.rendering import link, redirect
+from skillyard_functions.router.pages.requests import PageRequest
+
+routes = Routes()
+
+
+@routes.add("GET", "/console/runs/{id}/files/{name}")
+def open_result_file(request: PageRequest, id: str, name: str) -> Reply:
+    return _download(request, request.platform.attachments.of_result(request.principal, id, name))
+
+
+@routes.add("GET", "/console/runs/{id}/inputs/{key}")
+def open_input_file(request: PageRequest, id: str, key: str) -> Reply:
+    return _download(request, request.platform.attachments.of_input(request.principal, id, key))
+
+
+def _download(request: PageRequest, file: Attachment) -> Reply:
+    return redirect(request.platform.attachments.store.download_url(file))
+
+
+@dataclass(frozen=True)
+class Sending:
+    """The form that sends a file, and the `url` of each that it has sent."""
+
+    form: _wire.Slot
+    sent: list[str]
+
+    def allowed_on(self, page: Reply) -> Reply:
+        bucket = urlsplit(self.form["url"])
+        allowed = f"form-action 'self' {bucket.scheme}://{bucket.netloc}"
+        policy = page.headers["content-security-policy"].replace("form-action 'self'", allowed)
+        return replace(page, headers=page.headers | {"content-security-policy": policy})
+
+
+def sending(request: PageRequest, skill: Skill) -> Sending | None:
+    """Makes the form for a skill that takes files, and fills the skill's own form in with those sent so far.
+
+    S3 sends the browser back with the new `key`. The earlier ones travel in the address, as `sent`.
+    """
+    if not (skill.uses_files and _wire.FILE_KEYWORD in json.dumps(skill.input_schema)):
+        return None
+    attachments, key = request.platform.attachments, request.query.get("key")
+    sent = [*request.query.get("sent", "").split(), *([attachments.url_of_key(key)] if key else [])]
+    sent = [url for url in sent if Address.of(url, request.platform.links.url)][-_wire.MOST_FILES :]
+    if sent and not request.asked("as"):
+        request.prefill(_filled(skill, sent))
+    back = link(f"/console/skills/{skill.name}", sent=" ".join(sent) or None, **{"as": request.asked("as")})
+    return Sending(attachments.browser_form(request.principal, back), sent)
+
+
+def _filled(skill: Skill, sent: list[str]) -> dict[str, str]:
+    """Gives the files to the inputs that take them, in order. A list takes all that are left."""
+
+    def is_file(part: object) -> bool:
+        return any(each.get(_wire.FILE_KEYWORD) for each in applicable([part], skill.input_schema))
+
+    typed, left = {}, list(sent)
+    for name, part in skill.input_schema.get("properties", {}).items():
+        if left and is_file(part):
+            typed[f"{WHOLE}.{name}"] = left.pop(0)
+        elif left and any(is_file(each.get("items")) for each in applicable([part], skill.input_schema)):
+            typed[f"{WHOLE}.{name}"], left = json.dumps(left), []
+    return typed

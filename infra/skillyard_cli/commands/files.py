@@ -1,0 +1,87 @@
+"""`skillyard files`, and the files of `skillyard call`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import unquote
+
+import typer
+
+from skillyard._wire import FILE_KEYWORD
+from skillyard_cli import connections, output
+from skillyard_cli.options import AsJson, Stage, group
+
+if TYPE_CHECKING:
+    from skillyard_client import Client, RunFile
+
+app = group("files", "Send a file for a skill, and fetch one that a run has.")
+
+
+@app.command()
+def send(
+    path: Annotated[Path, typer.Argument(help="The file.", exists=True, dir_okay=False)],
+    stage: Stage = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a file, and print the `url` that a `file` input takes."""
+    sent = connections.client(stage).files.upload(path)
+    output.answer(sent, sent["url"], as_json=as_json)
+
+
+@app.command()
+def fetch(
+    url: Annotated[str, typer.Argument(help="The file's `url`.")],
+    to: Annotated[str, typer.Argument(help="A folder, a new file, or - for standard output.")] = ".",
+    stage: Stage = None,
+) -> None:
+    """Fetch a file of a run, or one that you have sent."""
+    content = connections.client(stage).files.download(url)
+    if to == "-":
+        sys.stdout.buffer.write(content)
+    elif Path(to).is_dir():
+        _keep(content, Path(to), unquote(url.rpartition("/")[2]))
+    else:
+        with Path(to).open("xb") as file:
+            file.write(content)
+
+
+def with_uploads(client: "Client", values: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """Sends each file that a `file` input names by its path, and puts its `url` there."""
+    from skillyard_core.attachments.model import files_in
+    from skillyard_core.skills.fitting import with_own_names
+
+    if FILE_KEYWORD not in json.dumps(schema):
+        return values
+    values = with_own_names(schema, values)
+    for (*steps, last), text in list(files_in(values, schema)):
+        if not text.startswith(("http://", "https://", "/v1/")):
+            holder: Any = values
+            for step in steps:
+                holder = holder[step]
+            holder[last] = client.files.upload(Path(text.removeprefix("@")).expanduser())["url"]
+    return values
+
+
+def save(client: "Client", files: Sequence["RunFile"], folder: Path) -> None:
+    for file in files:
+        _keep(client.files.download(file), folder, file["name"])
+
+
+def lines(files: Sequence["RunFile"]) -> str:
+    return "\n".join(f"{file['name']} ({file['size']:,} bytes): {file['url']}" for file in files)
+
+
+def _keep(content: bytes, folder: Path, name: str) -> None:
+    """Writes a file under a name that is free. A skill chose the name, so it replaces nothing and hides nowhere."""
+    own = Path(Path(name).name.lstrip("."))
+    for number in count():
+        path = folder / (f"{own.stem} ({number}){own.suffix}" if number else own)
+        try:
+            with path.open("xb") as file:
+                file.write(content)
+        except FileExistsError:
+            continue
+        return output.note(f"Saved {path}")

@@ -1,0 +1,1 @@
+"""The files that calls are given and that results carry."""

@@ -1,0 +1,2 @@
+name: filing
+pinned_skills: [sales-report, count-lines, count-lines-held]
