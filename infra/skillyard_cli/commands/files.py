@@ -84,4 +84,5 @@ def _keep(content: bytes, folder: Path, name: str) -> None:
                 file.write(content)
         except FileExistsError:
             continue
-        return output.note(f"Saved {path}")
+        output.note(f"Saved {path}")
+        return

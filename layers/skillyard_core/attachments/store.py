@@ -120,12 +120,12 @@ class FileStore:
         return {"files": given, "file_slots": slots}
 
     def download_url(self, file: Attachment) -> str:
-        plain = re.sub(r"[^\w .()-]", "_", file.name, flags=re.ASCII)
+        plain, exact = re.sub(r"[^\w .()-]", "_", file.name, flags=re.ASCII), quote(file.name, safe="")
         return self._signed(
             file,
             int(DOWNLOAD_WINDOW.total_seconds()),
             ResponseContentType=file.media_type if _HARMLESS.fullmatch(file.media_type) else BINARY,
-            ResponseContentDisposition=f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(file.name, safe='')}",
+            ResponseContentDisposition=f"attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}",
             ResponseCacheControl="no-store",
         )
 

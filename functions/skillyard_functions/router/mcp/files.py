@@ -65,7 +65,7 @@ def _text_or_blob(content: bytes, *, whole: bool) -> Json:
 
 def _too_large(file: Attachment, uri: str, count: int) -> RpcError:
     message = (
-        f"This file has {file.size:,} bytes, and one read gives at most {PART_BYTES // MIB} MiB. Give its URI to a skill"
-        f" that takes a file, GET it with your key, or read it in parts, by adding ?part=1 up to ?part={count}."
+        f"This file has {file.size:,} bytes, and one read gives at most {PART_BYTES // MIB} MiB. Give its URI to a"
+        f" skill that takes a file, GET it with your key, or read it in parts, by adding ?part=1 up to ?part={count}."
     )
     return RpcError(INTERNAL_ERROR, message, {"code": "too_large", "uri": uri, "parts": count})
