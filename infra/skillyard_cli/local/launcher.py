@@ -10,6 +10,7 @@ import hashlib
 import importlib.util
 import io
 import os
+import re
 import shutil
 import signal
 import sys
@@ -21,6 +22,7 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
+from urllib.parse import parse_qsl
 
 API_HOST = "127.0.0.1"
 AWS_HOST = "localhost"
@@ -28,6 +30,11 @@ UNSAVED = "unsaved"  # a file beside the state, for as long as that is behind
 STUCK_SECONDS = 10  # a server that has not answered the signal by then is saved from another thread
 STOP_SECONDS = 30
 LAYER_KEPT_SECONDS = 7 * 24 * 3600
+BUCKET_PATH = r"/[a-z0-9][a-z0-9.-]{2,62}"
+DOWNLOAD_PARAMETER = re.compile(
+    r"X-Amz-(Algorithm|Credential|Date|Expires|SignedHeaders|Security-Token|Signature)"
+    r"|response-(content-type|content-disposition|cache-control)"
+)
 
 Message = dict[str, Any]
 Send = Callable[[Message], Awaitable[None]]
@@ -187,11 +194,39 @@ def _admitted(request: Message) -> bool:
     signed = headers.get("authorization", "").startswith("AWS") or b"Signature=" in request["query_string"]
     if host == API_HOST and not emulators_own and not signed:
         return True
+    if host == AWS_HOST and (_is_upload(request, headers) or _is_download(request, headers)):
+        return True
     if "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
         return False
     if host in (API_HOST, AWS_HOST):
         return emulators_own or signed
     return str(host).endswith(f".{AWS_HOST}")
+
+
+def _is_upload(request: Message, headers: dict[str, str]) -> bool:
+    """A form for a bucket has its signature in its body. It may come from a program, or from a page of our own."""
+    own = f"http://{API_HOST}:{headers['host'].partition(':')[2]}"
+    return (
+        request["method"] == "POST"
+        and bool(re.fullmatch(BUCKET_PATH, request["path"]))
+        and not request["query_string"]
+        and headers.get("content-type", "").startswith("multipart/form-data")
+        and (headers.get("origin") == own or not headers.keys() & {"origin", "sec-fetch-site"})
+    )
+
+
+def _is_download(request: Message, headers: dict[str, str]) -> bool:
+    """A browser may follow a link to a file. It saves that, so no page reads it and no script in it runs."""
+    pairs = parse_qsl(request["query_string"].decode("latin-1"), keep_blank_values=True)
+    query = dict(pairs)
+    return (
+        (request["method"], headers.get("sec-fetch-mode"), headers.get("origin")) == ("GET", "navigate", None)
+        and bool(re.match(f"{BUCKET_PATH}/(runs|uploads)/", request["path"]))
+        and len(query) == len(pairs)
+        and all(map(DOWNLOAD_PARAMETER.fullmatch, query))
+        and query.get("X-Amz-Credential", "").split("/")[3:] == ["s3", "aws4_request"]
+        and query.get("response-content-disposition", "").startswith("attachment;")
+    )
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ ROUTES = {
     "GET /v1/skills": (CALLERS | PEOPLE, None),
     "GET /v1/skills/{name}": (CALLERS | PEOPLE, None),
     "GET /v1/skills/{name}/versions": (CALLERS | PEOPLE, None),
+    "GET /v1/search": (ADMIN, None),
     "GET /v1/tools": (CALLERS | PEOPLE, None),
     "GET /v1/prompt": (CALLERS | PEOPLE, None),
     "POST /v1/skills/{name}/runs": (CALLERS | ADMIN, {}),

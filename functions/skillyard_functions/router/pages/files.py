@@ -42,7 +42,9 @@ class Sending:
         bucket = urlsplit(self.form["url"])
         allowed = f"form-action 'self' {bucket.scheme}://{bucket.netloc}"
         policy = page.headers["content-security-policy"].replace("form-action 'self'", allowed)
-        return replace(page, headers=page.headers | {"content-security-policy": policy})
+        # Under the pages' usual policy, the bucket would be told `Origin: null`.
+        headers = {"content-security-policy": policy, "referrer-policy": "strict-origin"}
+        return replace(page, headers=page.headers | headers)
 
 
 def sending(request: PageRequest, skill: Skill) -> Sending | None:
