@@ -42,8 +42,8 @@ def card(notice: Notice, run: Run, channel: Channel) -> dict[str, Any]:
 
 
 def shows_all(run: Run, channel: Channel) -> bool:
-    """Whether a card shows all that an approval covers. A change to taught skills has its text only on the page."""
-    if run.approval is None or run.approval.change is not None:
+    """Whether a card shows all that an approval covers. Files, and a taught skill's text, are only on the page."""
+    if run.approval is None or run.approval.change is not None or run.files:
         return False
     return not run.input or (channel.show_input and _whole(run) is not None)
 

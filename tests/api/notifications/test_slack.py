@@ -25,6 +25,7 @@ notifications:
   unused: {type: slack, secret: chat_hook, default: false}
 """
 WORDY = code_skill("wordy", "high", inputs={f"field{n}": "string" for n in range(30)}, description="&" * 900)
+FILED = code_skill("filed", "high", inputs={"doc": "file"})
 PREVIEWED = {"skills/refund/handler.py": "def execute(ctx): ...\ndef preview(ctx): ...\n"}
 
 
@@ -34,7 +35,7 @@ def refund(event):
 
 class Desk(Post):
     def __init__(self, folder, slack):
-        super().__init__(folder, slack, POLICY + CHANNELS, SHOP | WORDY | PREVIEWED)
+        super().__init__(folder, slack, POLICY + CHANNELS, SHOP | WORDY | FILED | PREVIEWED)
         yard = self.yard
         self.set_secret("token", TOKEN)
         self.set_secret("signing", SIGNING_SECRET + "\n")
@@ -199,6 +200,9 @@ def test_a_card_keeps_text_as_text_and_approves_only_what_it_shows_whole(desk):
         desk.ask("refund", {"amount": 200, "text": "<" * 800}),
         desk.ask("wordy", {f"field{n}": "&😀" * 3_000 for n in range(30)}),
     ]
+    place = ok(desk.yard.agent.post("/v1/files", json={"name": "a.csv"}))
+    desk.yard.platform.stores.bucket.put(place["upload"]["fields"]["key"], b"a")
+    asked.append(desk.ask("filed", {"doc": place["url"]}))
     change = ok(Teacher(desk.yard, "bo", space="ops").offer("triage"))
     asked.append((change, desk.card(change)))
     desk.yard.deploy({SETTINGS: desk.settings.replace('"#desk"', '"#desk", show_input: false')})
