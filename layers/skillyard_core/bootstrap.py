@@ -61,8 +61,8 @@ from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
     from skillyard_core.approvals.clicks import Clicks
-    from skillyard_core.calls.outdating import Outdating
     from skillyard_core.attachments.service import Attachments
+    from skillyard_core.calls.outdating import Outdating
     from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.grants.service import Grants
     from skillyard_core.kinds.code.loading import Loading
