@@ -7,7 +7,6 @@ import ast
 import codecs
 import hashlib
 import json
-import os
 import re
 import symtable
 import sys
