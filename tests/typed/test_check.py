@@ -20,7 +20,8 @@ SOUND = '@skill\ndef f():\n    """Do it."""\n'
 def test_it_is_imported_once_with_no_secret_until_its_own_or_the_shared_code_changes(tmp_path, monkeypatch, cold_cache):
     monkeypatch.setenv("SHOP_TOKEN", "s3cret")
     root, seen = tmp_path / "project", tmp_path / "seen"
-    noting = f"import json, os\nopen({str(seen)!r}, 'a').write(json.dumps(dict(os.environ)) + '\\n')\n"
+    noting = "import boto3, json, os\nboto3.client('s3')\n"
+    noting += f"open({str(seen)!r}, 'a').write(json.dumps(dict(os.environ)) + '\\n')\n"
     source = f"{noting}from _shared.sizes import MOST\nopen('litter', 'w')\n@skill\ndef f(n: int = MOST): 'Do it.'"
     folder = typed(root, source)
     write(

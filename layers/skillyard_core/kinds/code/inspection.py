@@ -7,6 +7,7 @@ none of this one's environment, so no secret and no credential. It is no sandbox
 import hashlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,13 +17,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache as once
-from importlib.util import find_spec
+from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pydantic
 
 import skillyard
+import skillyard_client
 from skillyard_core import cache, limits, wheels
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.code.model import TYPED_REQUIREMENT, Code
@@ -30,8 +32,6 @@ from skillyard_core.kinds.code.model import TYPED_REQUIREMENT, Code
 if TYPE_CHECKING:
     from skillyard._typed.description import Description, Fault
 
-_PYDANTIC = ("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection")
-_LAYER = ("skillyard", "skillyard_client", "boto3", "botocore", "dateutil", "jmespath", "s3transfer", "six", "urllib3")
 _ENVIRONMENT = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
@@ -111,7 +111,8 @@ def _run(contents: Mapping[str, bytes], installed: Sequence[Path]) -> "Descripti
             (task / file).parent.mkdir(parents=True, exist_ok=True)
             (task / file).write_bytes(data)
         layer.mkdir()
-        for package in map(_location, _LAYER if installed else _LAYER + _PYDANTIC):
+        ours = {Path(package.__path__[0]) for package in (skillyard, skillyard_client)}
+        for package in ours | _provided("boto3") | (set() if installed else _provided("pydantic")):
             (layer / package.name).symlink_to(package)
         environment = _ENVIRONMENT | {key: os.environ[key] for key in _FOR_PYTHON if key in os.environ}
         environment |= {"HOME": str(work), "TMPDIR": str(work), "LAMBDA_TASK_ROOT": str(task)}
@@ -143,11 +144,16 @@ def _wait(command: Sequence[str], folder: Path, environment: Mapping[str, str], 
         process.wait()
 
 
-def _location(module: str) -> Path:
-    spec = find_spec(module)
-    if spec is None or spec.origin is None:
-        raise Undescribed({"message": f"the package {module} is missing here; install Skillyard again"})
-    return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+@once
+def _provided(name: str) -> frozenset[Path]:
+    """Gives the top folders and modules of a distribution that is installed here, and of all that it needs."""
+    try:
+        found = distribution(name)
+    except PackageNotFoundError:  # needed only on another system
+        return frozenset()
+    tops = {file.parts[0] for file in found.files or ()} - {"..", "__pycache__"}
+    needed = (re.split(r"[^\w.-]", each)[0] for each in found.requires or () if not re.search(r"extra\s*==", each))
+    return frozenset(Path(str(found.locate_file(top))) for top in tops).union(*map(_provided, needed))
 
 
 def _folder(name: str) -> Path:
