@@ -39,11 +39,16 @@ class Trials:
         while True:
             deployment, skill = self._waiting.get()
             with suppress(SkillyardError), aws_errors():  # a later edit has replaced it, or the emulator is stopping
-                reply = deployment.account.client("lambda").invoke(
-                    FunctionName=deployment.names.skill_function(skill.name), Payload=json.dumps(request(skill))
-                )
-                if fault := fault_of(skill, Invoked(reply["Payload"].read(), "FunctionError" in reply)):
+                # Twice, since a redeploy may stop the function while it loads.
+                if _fault(deployment, skill) and (fault := _fault(deployment, skill)):
                     say(f"{fault}\nIts calls fail until that is mended, and a deploy to AWS would fail.")
+
+
+def _fault(deployment: Deployment, skill: Skill) -> str | None:
+    reply = deployment.account.client("lambda").invoke(
+        FunctionName=deployment.names.skill_function(skill.name), Payload=json.dumps(request(skill))
+    )
+    return fault_of(skill, Invoked(reply["Payload"].read(), "FunctionError" in reply))
 
 
 def _edited(project: Project, name: str) -> float:
