@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from skillyard_cli import output
 from skillyard_cli.commands import (
+    accounts,
     approvals,
     autonomy,
     catalog,
@@ -39,7 +40,16 @@ _SECTIONS: dict[str, list[_Command]] = {
     "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app, files.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
     "Decide": [approvals.app, approvals.approve, approvals.deny, rules.app, rules.limits],
-    "Administer": [catalog.enable, catalog.disable, secrets.app, people.app, keys.app, grants.app, autonomy.app],
+    "Administer": [
+        catalog.enable,
+        catalog.disable,
+        secrets.app,
+        people.app,
+        keys.app,
+        grants.app,
+        accounts.app,
+        autonomy.app,
+    ],
     "Operate": [operating.doctor, operating.sync, operating.logs, history.audit],
 }
 

@@ -15,6 +15,7 @@ from skillyard_core.aws.names import (
     Names,
     PlatformFunction,
 )
+from skillyard_core.connections.wire import KEEPER_SECONDS
 from skillyard_core.deployment.model import COGNITO, POLICIES_FUNCTION, OidcSettings, Settings
 from skillyard_core.project.model import Operations, Project
 from skillyard_infra import access, arns
@@ -25,6 +26,7 @@ from skillyard_infra.bridges import Bridges
 from skillyard_infra.bundling.bundles import ENTRY_MODULE, Bundles, release_archive
 from skillyard_infra.bundling.machines import Machine, platform_target
 from skillyard_infra.cognito import Cognito
+from skillyard_infra.connections import Connections
 from skillyard_infra.dashboard import Dashboard
 from skillyard_infra.embedder import Embedder
 from skillyard_infra.errors import BuildError
@@ -60,6 +62,7 @@ class Deployment(Construct):
         self._api = api = Api(self, "Api", names=names, operations=operations)
         self._url = local_url or api.url
 
+        self._connections = Connections(self, "Tokens", settings=settings, names=names)
         self._nesting = nesting = Nesting(self, on_aws=on_aws)
         self._skills = Skills(
             self,
@@ -67,6 +70,7 @@ class Deployment(Construct):
             project=project,
             names=names,
             storage=storage,
+            denials=self._connections.denial,
             bundles=bundles,
             nesting=nesting,
             on_aws=on_aws,
@@ -83,6 +87,8 @@ class Deployment(Construct):
         expiry = settings.approvals.expires_after_seconds
         approvals = Approvals(self, "Approvals", names=names, workflow=workflow, expires_after_seconds=expiry)
         readers, announce = [router, workflow], announce_changes(project, names)
+        if settings.connections:
+            readers.append(self._keeper(settings))
         if settings.notifications or announce:
             readers.append(self._events(settings, announce, tls_only=on_aws))
 
@@ -110,6 +116,7 @@ class Deployment(Construct):
             *access.invoke_skills(names),
             *access.drive_approvals(names),
             *self._embedder.invoke,
+            *self._connections.invoke,
         ]
         return self._function("router", "Serves REST, MCP and the pages", seconds=29, memory_mb=512, may=may)
 
@@ -130,8 +137,20 @@ class Deployment(Construct):
             *access.invoke_skills(names),
             *access.drive_approvals(names),
             *self._embedder.invoke,
+            *self._connections.invoke,
         ]
         return self._function("workflow", "Runs approved calls, and sweeps", seconds=120, memory_mb=512, may=may)
+
+    def _keeper(self, settings: Settings) -> lambda_.Function:
+        may = [
+            *access.write_tables(self._storage.catalog),
+            *access.allow("dynamodb", ["PutItem"], [self._storage.ledger.table_arn]),  # its audit events
+            *access.read_secrets(self._names.platform_secrets, settings.connection_secrets),
+        ]
+        what = "Keeps the tokens of connections"
+        keeper = self._function("connections", what, seconds=KEEPER_SECONDS, memory_mb=512, may=may)
+        self._connections.entrust_to(keeper)
+        return keeper
 
     def _events(self, settings: Settings, announce: access.Statements, *, tls_only: bool) -> lambda_.Function:
         names, storage = self._names, self._storage
@@ -187,6 +206,7 @@ class Deployment(Construct):
             *access.drive_approvals(names),  # it ends the waiting calls that a deploy outdates
             *access.end_approvals(names),
             *self._embedder.invoke,
+            *self._connections.invoke,
             # Not this one key: a rollback reads the previous release, and IAM takes seconds to learn of a change.
             *access.allow("s3", ["GetObject"], [asset.bucket.arn_for_objects("*.zip")]),
         ]

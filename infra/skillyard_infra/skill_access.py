@@ -16,10 +16,10 @@ VAULTS = ("skillyard/*", "arn:*:secretsmanager:*:*:secret:skillyard/*")
 
 
 class SkillAccess:
-    def __init__(self, names: Names, storage: Storage) -> None:
+    def __init__(self, names: Names, storage: Storage, denials: Statements) -> None:
         self._names = names
         self._people = storage.people.table_arn
-        self._platform = _deny_platform(names, storage)
+        self._platform = _deny_platform(names, storage) + denials
 
     def of(self, skill: Skill, code: Code) -> Statements:
         return [*self._secrets(skill), *self._contacts(skill), *self._platform, *code.statements]

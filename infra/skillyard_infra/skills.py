@@ -13,6 +13,7 @@ from skillyard_core.limits import MAX_TIMEOUT_MS
 from skillyard_core.project.model import Project
 from skillyard_core.skills.model import Skill
 from skillyard_infra import quotas
+from skillyard_infra.access import Statements
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.functions import IsolatedFunction, Runtime
 from skillyard_infra.nesting import Nesting
@@ -35,6 +36,7 @@ class Skills(Construct):
         project: Project,
         names: Names,
         storage: Storage,
+        denials: Statements,
         bundles: Bundles,
         nesting: Nesting,
         on_aws: bool,
@@ -42,7 +44,7 @@ class Skills(Construct):
         super().__init__(scope, id)
         self._names, self._bundles, self._nesting, self._on_aws = names, bundles, nesting, on_aws
         quotas.check_skills([_group_of(name) if on_aws else 0 for name in project.code], nested=on_aws)
-        self._access = SkillAccess(names, storage)
+        self._access = SkillAccess(names, storage, denials)
         self._environment = {
             _wire.SECRET_PREFIX_VARIABLE: names.skill_secrets,
             _wire.PEOPLE_TABLE_VARIABLE: storage.people.table_name,

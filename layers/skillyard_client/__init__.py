@@ -6,6 +6,7 @@ from skillyard_client._routes import AsyncListing, Listing, Page
 from skillyard_client._shapes import (
     Approval,
     AuditRecord,
+    Connection,
     DryRun,
     Grant,
     IssuedKey,
@@ -36,6 +37,7 @@ __all__ = [
     "AuditRecord",
     "Client",
     "ClientError",
+    "Connection",
     "DryRun",
     "Grant",
     "IssuedKey",

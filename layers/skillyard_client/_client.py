@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, Unpack, cast
 
 from skillyard_client._administration import Autonomy, Keys, People, Secrets, Servers
 from skillyard_client._calling import Approvals, Filters, Runs, Skills, as_query
+from skillyard_client._connections import Connections
 from skillyard_client._files import Files
 from skillyard_client._grants import Grants
 from skillyard_client._http import (
@@ -51,6 +52,7 @@ class BaseClient(Resource[Mode]):
         self.servers: Servers[Mode] = Servers(self._api, agent)
         self.people: People[Mode] = People(self._api, agent)
         self.keys: Keys[Mode] = Keys(self._api, agent)
+        self.connections: Connections[Mode] = Connections(self._api, agent)
         self.grants: Grants[Mode] = Grants(self._api, agent)
         self.autonomy: Autonomy[Mode] = Autonomy(self._api, agent)
         self.taught: Taught[Mode] = Taught(self._api, agent)

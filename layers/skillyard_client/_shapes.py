@@ -272,6 +272,17 @@ class Grant(TypedDict):
     expires_at: str | None
 
 
+class Connection(TypedDict):
+    name: str
+    per: Literal["person", "deployment"]
+    scopes: list[str]
+    connected: bool
+    connected_by: str | None
+    connected_at: str | None
+    connect_url: str  # it connects only its own person, signed in
+    redirect_uri: str  # to register at the provider
+
+
 class IssuedKey(Key):
     key: str
 

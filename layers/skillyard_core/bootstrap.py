@@ -64,7 +64,10 @@ if TYPE_CHECKING:
     from skillyard_core.attachments.service import Attachments
     from skillyard_core.calls.outdating import Outdating
     from skillyard_core.catalog.meaning.service import Meanings
+    from skillyard_core.connections.keeper import Keeper
+    from skillyard_core.connections.service import Connections
     from skillyard_core.grants.service import Grants
+    from skillyard_core.identity.model import Principal
     from skillyard_core.kinds.code.loading import Loading
     from skillyard_core.notifications.cards import Cards
     from skillyard_core.notifications.service import Notifications
@@ -157,6 +160,7 @@ class Platform:
             stores.secrets,
             stores.bucket,
             clock,
+            lambda connections, seconds: self.connections.tokens_for_discovery(connections, seconds),
         )
         self.taught = taught = Taught(
             stores,
@@ -192,6 +196,7 @@ class Platform:
             ledger=ledger,
             lifecycle=lifecycle,
             attachments=lambda: self.attachments,
+            connections=lambda: self.connections,
             links=links,
             clock=clock,
         )
@@ -219,7 +224,7 @@ class Platform:
         self.server_content = ServerContent(access, catalog, pipeline.call)
         self.queries = Queries(ledger, lifecycle, directory, judge, clock)
         self.autonomy = Autonomy(stores.deployments, stores.listings, stores.skills, clock)
-        self.people = People(directory, ledger, lifecycle, clock, taught.administration.erasures)
+        self.people = People(directory, ledger, lifecycle, clock, self._erasures)
         self.keys = Keys(directory, self.people, clock)
         self.secrets = Secrets(
             vault=stores.vault,
@@ -230,6 +235,40 @@ class Platform:
             clock=clock,
             other_readers=servers.secret_readers,
             on_change=servers.secrets_changed,
+        )
+
+    def _erasures(self, principal: Principal, person: str) -> list[Callable[[], None]]:
+        return [*self.taught.administration.erasures(principal, person), *self.connections.erasures(principal, person)]
+
+    @cached_property
+    def connections(self) -> Connections:
+        from skillyard_core.connections.service import Connections
+        from skillyard_core.connections.store import Accounts, KeeperFunction
+
+        stores = self.stores
+        return Connections(
+            accounts=Accounts(stores.tables),
+            keeper=KeeperFunction(stores.functions, stores.names, self.clock),
+            directory=stores.directory,
+            deployments=stores.deployments,
+            url=self.links.url,
+            clock=self.clock,
+            on_admin_connect=self.servers.connected,
+        )
+
+    @cached_property
+    def keeper(self) -> Keeper:
+        from skillyard_core.connections.keeper import Keeper
+        from skillyard_core.connections.sealing import Sealer
+        from skillyard_core.connections.store import Accounts
+
+        stores = self.stores
+        return Keeper(
+            accounts=Accounts(stores.tables),
+            sealer=Sealer(stores.aws, self._environ[variables.CONNECTIONS_KEY_VARIABLE]),
+            read_secret=PlatformSecrets(stores.aws, stores.names).read,
+            url=self.links.url,
+            clock=self.clock,
         )
 
     @cached_property

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+TOKEN_REFUSED = "token_refused"  # the code of a result whose server did not take a connection's token
+
 
 class SkillyardError(Exception):
     """A refusal with a stable `code`, and a message that says what to do."""
@@ -45,6 +47,16 @@ class Stale(Conflict):
     """What was approved is no longer what would happen."""
 
     code = "stale"
+
+
+class NeedsConnection(Conflict):
+    """The call needs an account that has not been connected."""
+
+    code = "needs_connection"
+
+    def __init__(self, message: str, connect_url: str) -> None:
+        super().__init__(message)
+        self.connect_url = connect_url
 
 
 class TooLarge(SkillyardError):

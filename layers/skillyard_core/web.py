@@ -4,7 +4,7 @@ import io
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,7 @@ def is_safe_url(url: str) -> bool:
 class Answer:
     status: int
     body: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)  # by their names in any case
 
     @property
     def ok(self) -> bool:
@@ -71,7 +72,7 @@ def exchange(
                 preload_content=False,
             )
             with response:
-                return Answer(response.status, b"" if status_only else response.read(limits.MIB))
+                return Answer(response.status, b"" if status_only else response.read(limits.MIB), response.headers)
     except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
         raise Unavailable(f"Skillyard could not reach {system} ({type(error).__name__}).") from None
 

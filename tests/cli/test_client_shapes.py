@@ -60,6 +60,8 @@ CALLS = [
     ("keys.list", {}),
     ("keys.create", {"person": "p", "agent": "a", "space": "s", "expires_at": datetime(2040, 1, 1, tzinfo=UTC)}),
     ("keys.revoke", {"id": "x"}),
+    ("connections.list", {"person": "p"}),
+    ("connections.end", {"name": "x", "person": "p"}),
     ("grants.list", {"person": "p"}),
     ("grants.end", {"id": "x"}),
     ("autonomy.get", {}),

@@ -26,6 +26,7 @@ stages:
     oidc: {issuer: "https://login.example.com", client_id: pages, secret: sso_secret}
   operated:
     retention_days: 400
+    connections: {code: {provider: github, client_id: yard, secret: code_secret}}
     rules: [{name: two, skills: [plain], then: ask, quorum: 2}]
     notifications:
       desk: {type: slack, bot_token: desk_token, signing_secret: desk_signing, channel: C0123}

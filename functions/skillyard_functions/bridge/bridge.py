@@ -16,15 +16,24 @@ from skillyard import _wire
 from skillyard._json import NotJsonError, plain
 from skillyard._runtime.upload import upload
 from skillyard._secrets import MissingSecretError, Vault, VaultUnavailableError
+from skillyard_core.errors import TOKEN_REFUSED
 from skillyard_core.kinds.mcp import wire
 from skillyard_core.kinds.mcp.wire import Bundle, CallRequest, Discovered, DiscoverRequest, Offer, Reply, fingerprint
+from skillyard_core.kinds.upstream.wire import TOKEN_REFERENCE
 from skillyard_core.limits import MIB
 from skillyard_core.spelling import shorten
 from skillyard_functions.bridge import results
 from skillyard_functions.bridge.log import BridgeLog
 from skillyard_functions.bridge.session import Json, Session, SessionKeeper
 from skillyard_functions.bridge.settings import Settings
-from skillyard_functions.bridge.transports import HttpTransport, Lost, StdioTransport, Transport, Unreachable
+from skillyard_functions.bridge.transports import (
+    HttpTransport,
+    Lost,
+    StdioTransport,
+    TokenRefused,
+    Transport,
+    Unreachable,
+)
 
 _LISTS = {"tools/call": ("tools/list", "tools"), "prompts/get": ("prompts/list", "prompts")}
 _REASON_LENGTH = 600
@@ -50,17 +59,17 @@ class Bridge:
         ends = time.monotonic() + seconds_left
         if event["action"] == "discover":
             self._log.begin(self._bundle["name"], "discovery")
-            return self._loop.run_until_complete(self._discover(event["seconds"]))
+            return self._loop.run_until_complete(self._discover(event))
         self._log.begin(self._bundle["name"], event["run_id"])
         reply = self._loop.run_until_complete(self._call(event, ends - wire.SPARE_SECONDS))
         if time.time() >= event["upload"]["after"]:
             upload(cast(_wire.Reply, reply), event["upload"]["url"], ends, self._log.logger)
         return reply
 
-    async def _discover(self, seconds: float) -> Discovered:
+    async def _discover(self, event: DiscoverRequest) -> Discovered:
         self._vault = self._new_vault()  # a secret that has just changed is the usual reason to ask
         try:
-            async with self._connect(seconds) as (session, _):
+            async with self._connect(event["seconds"], event.get("tokens", {})) as (session, _):
                 offer = await _list_offer(session, self._bundle["expose"])
         except (Unreachable, MissingSecretError, VaultUnavailableError) as error:
             return {"reason": str(error)}
@@ -73,13 +82,16 @@ class Bridge:
         if call["approved"]:
             self._vault.forget()
         try:
-            async with self._connect(wire.START_SECONDS) as (session, settings):
+            async with self._connect(wire.START_SECONDS, call.get("tokens", {}), call.get("holder")) as (
+                session,
+                settings,
+            ):
                 if not await self._as_planned(session, call):
                     return _stale(call)
         except MissingSecretError as error:
             return results.failed("missing_secret", str(error))
         except (Unreachable, VaultUnavailableError) as error:
-            return _unavailable(call, str(error))
+            return _unavailable(call, error, str(error))
         return await self._send(session, call, settings, min(bundle["timeout_ms"] / 1000, latest - time.monotonic()))
 
     async def _as_planned(self, session: Session, call: CallRequest) -> bool:
@@ -106,7 +118,7 @@ class Bridge:
         except MCPError as error:
             return results.of_refusal(error, self._redactor)
         except Unreachable as error:
-            return _unavailable(call, await self._give_up(str(error)))
+            return _unavailable(call, error, await self._give_up(str(error)))
         except Lost as error:
             return results.unknown(wire.LOST, f"No result came. {await self._give_up(str(error))}")
         except TimeoutError:
@@ -117,16 +129,22 @@ class Bridge:
         return results.of_answer(call["method"], answer, self._redactor)
 
     @asynccontextmanager
-    async def _connect(self, seconds: float) -> AsyncIterator[tuple[Session, Settings]]:
+    async def _connect(
+        self, seconds: float, tokens: dict[str, str], holder: str | None = None
+    ) -> AsyncIterator[tuple[Session, Settings]]:
         """Yields a session for all that comes before a call. However that fails, no tool has run."""
+        wanted = TOKEN_REFERENCE.findall(" ".join(self._bundle["connection"]["headers"].values()))
+        if not tokens.keys() >= set(wanted):  # the catalog is a deploy behind
+            raise Unreachable("It was sent no token of its connection.")
         try:
             async with asyncio.timeout(seconds):
-                settings = Settings(self._bundle["connection"], self._vault.get, self._redactor)
+                settings = Settings(self._bundle["connection"], self._vault.get, self._redactor, tokens, holder)
                 yield await self._sessions.get(settings), settings
         except TimeoutError:
             raise Unreachable(await self._give_up(f"It did not answer within {seconds:.0f} s.")) from None
         except (Unreachable, Lost) as error:
-            raise Unreachable(await self._give_up(str(error))) from None
+            kind = TokenRefused if isinstance(error, TokenRefused) else Unreachable
+            raise kind(await self._give_up(str(error))) from None
 
     async def _give_up(self, reason: str) -> str:
         self._vault = self._new_vault()  # the cause may be a secret that was rotated
@@ -143,8 +161,11 @@ class Bridge:
         self._loop.close()
 
 
-def _unavailable(call: CallRequest, reason: str) -> Reply:
-    return results.failed(wire.UNAVAILABLE, reason + (wire.NOT_ANSWERED if _is_answer(call) else wire.NOTHING_RAN))
+def _unavailable(call: CallRequest, cause: Exception, reason: str) -> Reply:
+    reason += wire.NOT_ANSWERED if _is_answer(call) else wire.NOTHING_RAN
+    if isinstance(cause, TokenRefused):
+        return results.failed(TOKEN_REFUSED, f"{reason} Call again, to renew it or to get a link that connects anew.")
+    return results.failed(wire.UNAVAILABLE, reason)
 
 
 def _stale(call: CallRequest) -> Reply:

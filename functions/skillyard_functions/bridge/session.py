@@ -147,7 +147,7 @@ def _said(error: Exception) -> str:
 
 
 class SessionKeeper:
-    """Keeps a warm bridge's session, and replaces one that has died or whose secrets were rotated."""
+    """Keeps a warm bridge's session, and replaces one that has died, is another person's, or has old secrets."""
 
     def __init__(self, transport: Callable[[Settings], Transport]) -> None:
         self._transport = transport

@@ -42,6 +42,10 @@ class Unreachable(Exception):
     """The request never reached a tool. The text is a sentence about the server."""
 
 
+class TokenRefused(Unreachable):
+    """The server did not take one person's token, which says nothing of its health."""
+
+
 class Lost(Exception):
     """The request was sent, and no answer came. The text is a sentence about the server."""
 
@@ -204,6 +208,8 @@ class HttpTransport:
             is_mcp = status != 202 and response.headers.get("content-type", "").lower().startswith(_ANSWER_TYPES)
             readable = is_mcp and getattr(error, "code", None) != PARSE_ERROR
             return None if readable else Lost(f"It answered HTTP {status}, but not with a message of MCP.")
+        if status == 401 and self._settings.tokens:
+            return TokenRefused(f"{answered} It refused the token of {' and '.join(self._settings.tokens)}.")
         if status == 401:
             return Unreachable(f"{answered} Check the credentials in its headers.")
         if 400 <= status <= 500 and _carries_rpc_error(response):  # above that, it is a gateway that gave up

@@ -57,6 +57,15 @@ def respond(request: Request) -> Reply:
     raise _not_offered()
 
 
+@routes.add("GET", "/.well-known/skillyard-client/{connection}", public=True)
+def client_document(request: Request, connection: str) -> Reply:
+    """Describes Skillyard to a connection's provider that takes an address as a client's id. It reads nothing."""
+    from skillyard_core.connections.model import Link
+
+    ours = Link(request.platform.links.url, connection)
+    return Reply.json({"client_id": ours.client_document, **ours.client_metadata})
+
+
 @routes.add("GET", _RESOURCE, public=True)
 @routes.add("GET", _RESOURCE + "/agents/{agent}/mcp", public=True)
 def resource_metadata(request: Request, agent: str | None = None) -> Reply:

@@ -12,6 +12,7 @@ from skillyard_core.errors import (
     InvalidInput,
     LimitReached,
     Malformed,
+    NeedsConnection,
     NotFound,
     SkillyardError,
     Throttled,
@@ -46,6 +47,7 @@ class Problem(TypedDict):
     code: str
     detail: str
     errors: NotRequired[list[FieldError]]
+    connect_url: NotRequired[str]
 
 
 def status_of(error: SkillyardError) -> int:
@@ -58,6 +60,8 @@ def problem(error: SkillyardError) -> Reply:
     body = Problem(type="about:blank", title=title, status=status, code=error.code, detail=error.message)
     if isinstance(error, InvalidInput):
         body["errors"] = list(error.errors)
+    if isinstance(error, NeedsConnection):
+        body["connect_url"] = error.connect_url
     retry = {"retry-after": str(error.retry_after)} if isinstance(error, LimitReached) else {}
     return Reply.json(
         body, status, {"content-type": MEDIA_TYPE, **_HEADERS.get(status, {}), **retry, **allow_header(error)}

@@ -48,7 +48,9 @@ class Stage:
         deployment = self._deployment
         if deployment.describe() is None:
             raise deployment.not_deployed()
-        kept = deployment.resources("AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::Cognito::UserPool")
+        kept = deployment.resources(
+            "AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::Cognito::UserPool", "AWS::KMS::Key"
+        )
         self._cdk.run("destroy", *([] if ask else ["--force"]))
         if deployment.describe() is None:
             secrets = f"the secrets under {deployment.names.skill_secrets} and {deployment.names.platform_secrets}"

@@ -66,7 +66,8 @@ def logs(
     of: Annotated[
         str,
         typer.Argument(
-            help="A skill, a server, a run's id, or router, workflow, registrar, events, clicks, embedder or policies."
+            help="A skill, a server, a run's id, or router, workflow, registrar, events, clicks, embedder, "
+            "connections or policies."
         ),
     ] = "router",
     since: Annotated[str | None, typer.Option(help="A span such as 15m or 2d, or a time. By default, 1h.")] = None,

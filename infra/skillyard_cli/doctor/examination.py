@@ -74,7 +74,15 @@ def _as_admin(client: Client, me: Me, root: Path | None) -> Iterator[Finding]:
     if root:
         yield from findings_of("release", partial(service.release, client, me, root))
         yield from findings_of("settings", partial(service.named_approvers, client, me, root))
-    for check in (service.secrets, service.servers, service.search, service.approvers, service.quorums, service.runs):
+    for check in (
+        service.secrets,
+        service.connections,
+        service.servers,
+        service.search,
+        service.approvers,
+        service.quorums,
+        service.runs,
+    ):
         yield from findings_of(check.__name__, partial(check, client))
 
 

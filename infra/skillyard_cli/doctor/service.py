@@ -50,6 +50,21 @@ def secrets(client: Client) -> Verdicts:
         yield "ok", "The vault has every secret that something reads."
 
 
+def connections(client: Client) -> Verdicts:
+    try:
+        listed = list(client.connections.list())
+    except ApiError as error:
+        if error.status == 404:  # a release that has none
+            return
+        raise
+    for each in listed:
+        name = each["name"]
+        if each["per"] == "deployment" and not each["connected"]:
+            yield "warning", f"Skills that need {name} are refused until an admin connects it at {each['connect_url']}"
+        else:
+            yield "ok", f"The provider of {name} must know the redirect address {each['redirect_uri']}"
+
+
 def servers(client: Client) -> Verdicts:
     for server in client.servers.list():
         name = server["name"]

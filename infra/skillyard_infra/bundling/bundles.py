@@ -27,6 +27,7 @@ SKILL_REQUIREMENTS = ("boto3",)
 BRIDGE_REQUIREMENTS = ("boto3", "mcp")
 # To add a package, name it here and in pyproject.toml, and run `make pins`.
 PLATFORM_REQUIREMENTS = (
+    "authlib",
     "aws-lambda-powertools",
     "botocore",
     "cel-expr-python",
@@ -38,7 +39,18 @@ PLATFORM_REQUIREMENTS = (
     "tzdata",
 )
 # The platform layer has a client for these alone.
-PLATFORM_SERVICES = ("dynamodb", "events", "lambda", "s3", "secretsmanager", "sns", "sqs", "stepfunctions", "sts")
+PLATFORM_SERVICES = (
+    "dynamodb",
+    "events",
+    "kms",
+    "lambda",
+    "s3",
+    "secretsmanager",
+    "sns",
+    "sqs",
+    "stepfunctions",
+    "sts",
+)
 SKILL_PACKAGES = ("skillyard", "skillyard_client")
 PLATFORM_PACKAGES = (*SKILL_PACKAGES, "skillyard_core", "skillyard_functions")
 ENTRY_MODULE = "skillyard_entry"

@@ -5,7 +5,7 @@ from typing import Literal
 
 from skillyard_core.ids import fit_name
 
-PlatformFunction = Literal["router", "registrar", "workflow", "events", "clicks", "embedder"]
+PlatformFunction = Literal["router", "registrar", "workflow", "events", "clicks", "embedder", "connections"]
 
 # The platform functions' environment.
 NAME_VARIABLE = "SKILLYARD_NAME"
@@ -25,6 +25,9 @@ COGNITO_CLIENT_VARIABLE = "SKILLYARD_COGNITO_CLIENT_ID"
 # The clicks function's environment, and its route.
 SIGNING_SECRETS_VARIABLE = "SKILLYARD_SIGNING_SECRETS"  # vault keys, with commas between
 CLICKS_PATH = "/slack/clicks"
+
+# The keeper's environment.
+CONNECTIONS_KEY_VARIABLE = "SKILLYARD_CONNECTIONS_KEY"
 
 # Every table has the string keys `pk` and `sk`, and expires items by this attribute.
 TTL_ATTRIBUTE = "ttl"

@@ -12,6 +12,7 @@ from skillyard_core.aws.tables import Write
 from skillyard_core.catalog.service import Catalog
 from skillyard_core.clock import Clock
 from skillyard_core.errors import (
+    TOKEN_REFUSED,
     Conflict,
     InvalidInput,
     Malformed,
@@ -40,6 +41,7 @@ from skillyard_core.skills.model import FORWARDING_SKILL, Entry, Skill
 
 if TYPE_CHECKING:
     from skillyard_core.attachments.service import Attachments
+    from skillyard_core.connections.service import Connections
 
 log = logging.getLogger("skillyard.calls")
 
@@ -60,6 +62,7 @@ class Pipeline:
     ledger: Ledger
     lifecycle: Lifecycle
     attachments: Callable[[], "Attachments"]
+    connections: Callable[[], "Connections"]
     links: Links
     clock: Clock
 
@@ -77,7 +80,7 @@ class Pipeline:
         """Takes a new call through the eight steps below. `check` may refuse it for a reason of its protocol."""
         now, idempotency = self.clock.now(), _idempotency(idempotency_key, idempotency_days, name, given)
         try:
-            call = replace(self._admit(credential, name, given), dialogue=dialogue)
+            call = self.connect(replace(self._admit(credential, name, given), dialogue=dialogue))
         except (NotFound, Conflict, InvalidInput):
             # Someone who retries must learn what their first try did, even if the skill has changed since.
             if idempotency and (first := self._first_run(self.access.identify(credential), idempotency, now)):
@@ -125,6 +128,8 @@ class Pipeline:
             raise
         if outcome is None:
             return self.lifecycle.leave_to_sweep(run) if call.harmless else run
+        if call.tokens and outcome.result.get("code") == TOKEN_REFUSED:
+            self.connections().note_refused(call.principal.deployment.settings, call.principal.person, call.tokens)
         return self.lifecycle.finish(run, outcome)  # 8. finish, now or once it is collected
 
     def dry_run(self, credential: Credential, name: str, given: object) -> tuple[Judgement, Hold | None]:
@@ -172,6 +177,14 @@ class Pipeline:
             return replace(call, hold=call.hold or gate.hold(call.principal, call.skill))
         ruling, spends = self.judge.judge(call.principal, call.skill, call.input, call.hold, afresh=afresh)
         return replace(call.ruled(ruling), spends=spends)
+
+    def connect(self, call: Call) -> Call:
+        """Gives a call its caller's tokens, before it is recorded or claimed. Raises `NeedsConnection`."""
+        skill, principal = call.skill, call.principal
+        if call.refusal or not skill.connections:
+            return call
+        settings, seconds = principal.deployment.settings, skill.timeout_ms / 1000
+        return replace(call, tokens=self.connections().tokens(settings, principal.person, skill.connections, seconds))
 
     def _record(self, call: Call, idempotency: Idempotency | None, now: datetime) -> tuple[Call, Run, bool]:
         """Records the call's run, or finds the one that it repeats. If others spent first, it is judged again."""

@@ -11,6 +11,9 @@ from skillyard_core.calls.pipeline import Pipeline
 from skillyard_core.clock import Clock
 from skillyard_core.errors import (
     Conflict,
+    Forbidden,
+    NeedsConnection,
+    NotFound,
     SkillyardError,
     Stale,
     Unavailable,
@@ -21,7 +24,7 @@ from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Credential, Principal, identify
 from skillyard_core.identity.store import Directory
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Call, Dialogue, Outcome, Preview, Run, Status, invalid_state
+from skillyard_core.runs.model import Call, Dialogue, Outcome, Preview, Run, Status, failure, invalid_state
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.votes import recounted, with_needs
 
@@ -41,7 +44,10 @@ class Resuming:
     def run_approved(self, run: Run) -> None:
         """Claims and executes an approved run, as its original caller."""
         try:
-            call = self._readmit_approved(run)
+            call = self.pipeline.connect(self._readmit_approved(run))
+        except (NeedsConnection, Forbidden, NotFound) as lack:  # of an account, a person to have one, or its settings
+            self.lifecycle.withdraw(run, Outcome(Status.FAILED, failure(lack.code, lack.message), started=False))
+            return
         except Stale as stale:
             self.lifecycle.withdraw(run, Outcome.ended(Status.STALE, f"{stale.message.rstrip('.')}. Nothing ran."))
             return
@@ -65,7 +71,7 @@ class Resuming:
         if skill not in (None, run.skill) or run_id not in (None, run.id):
             raise invalid_state()
         try:
-            call = self._readmit_answered(run, credential)
+            call = self.pipeline.connect(self._readmit_answered(run, credential))
         except Stale as stale:
             outcome = Outcome.ended(Status.STALE, f"{stale.message} The answer was not sent.")
             return self._use_state(run, lambda now: run.withdraw(outcome, now))
@@ -92,6 +98,10 @@ class Resuming:
             return None
         from skillyard_core.calls.previews import of_correction
 
+        try:
+            call = self.pipeline.connect(call)
+        except SkillyardError:
+            return None  # it is the caller's lack, and no reason to refuse the correction
         return of_correction(self.pipeline.kind(call.skill), corrected, call)
 
     def _readmit_approved(self, run: Run) -> Call:

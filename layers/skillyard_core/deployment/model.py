@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from skillyard_core.errors import Unavailable
+from skillyard_core.ids import digest_of
 
 Role = str
 ROLES: tuple[Role, ...] = ("admin", "approver", "ceo")  # every project has these
@@ -129,6 +130,29 @@ class Channel:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConnectionSettings:
+    """A service at which people connect accounts. It is found by its addresses, else its issuer, else its resource."""
+
+    authorize_url: str | None = None
+    token_url: str | None = None
+    revoke_url: str | None = None
+    issuer: str | None = None
+    resource: str | None = None  # what the tokens are for, such as a hosted MCP server
+    client_id: str | None = None  # without one, Skillyard registers itself
+    secret: str | None = None  # the vault key of the client's secret
+    client_auth: Literal["basic", "post"] | None = None
+    scopes: tuple[str, ...] = ()
+    parameters: dict[str, str] = field(default_factory=dict)  # more for the address at which a person agrees
+    per: Literal["person", "deployment"] = "person"
+
+    @property
+    def terms(self) -> str:
+        """A digest of what a person agrees to. An account that was connected under another counts for nothing."""
+        provider = [self.authorize_url, self.token_url, self.issuer, self.resource]
+        return digest_of([*provider, self.client_id, sorted(self.scopes), self.per])[:32]
+
+
+@dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     semantic: bool = False
 
@@ -148,6 +172,7 @@ class Settings:
     mcp_origins: tuple[str, ...] = CONNECTOR_ORIGINS  # from which MCP requests may come, beside our own
     custom_skills: TaughtSettings = field(default_factory=TaughtSettings)
     search: SearchSettings = SearchSettings()
+    connections: dict[str, ConnectionSettings] = field(default_factory=dict)
     roles: tuple[Role, ...] = ()  # the project's own
     rules: str = ""  # its rules and limits, as `gate.rules.rule_book` reads them
 
@@ -169,7 +194,12 @@ class Settings:
     def platform_secrets(self) -> frozenset[str]:
         """Vault keys that the platform reads, and no skill can."""
         keys = [*self.sending_secrets, *self.signing_secrets, self.oidc.secret if self.oidc else None]
-        return frozenset(key for key in keys if key)
+        return frozenset(key for key in keys if key) | self.connection_secrets
+
+    @property
+    def connection_secrets(self) -> frozenset[str]:
+        """Those of them that only the keeper reads."""
+        return frozenset(each.secret for each in self.connections.values() if each.secret)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,8 @@ NAME = Form(rf"[A-Za-z0-9_-]{{1,{NAME_LENGTH}}}", f"1 to {NAME_LENGTH} of A-Z, a
 PROSE = Form(r"(?s)\s*\S.*", "some words")
 WORD = Form(r"[^\s,]{1,256}", "one name, with no space or comma")
 VAULT_KEY = Form(r"[A-Za-z0-9_]{1,128}", "the name of a secret: letters, digits and _")
+CONNECTION = Form(r"[A-Za-z0-9_-]{1,32}", "1 to 32 of A-Z, a-z, 0-9, _ and -")
+_SCOPES = Form(r"[\x20\x21\x23-\x2b\x2d-\x5b\x5d-\x7e]+", "the names of scopes, with no comma or quote")
 EMAIL = Form(r"[^\s@<>,;]{1,64}@[^\s@<>,;]{1,255}", "an address such as name@example.com")
 
 
@@ -35,3 +37,8 @@ def safe_url(node: Node) -> str | None:
     if url is not None and not is_safe_url(url):
         node.error("must be an https URL with no password in it; http is allowed only on loopback")
     return url
+
+
+def scopes(node: Node) -> tuple[str, ...]:
+    """Reads scopes from a list, or from one line with spaces, as OAuth spells them."""
+    return tuple(dict.fromkeys(scope for text in node.texts(_SCOPES) for scope in text.split()))

@@ -140,6 +140,10 @@ class Directory:
                 return True
         return False
 
+    def admins(self) -> Iterator[Person]:
+        """The enabled admins, by their ids."""
+        return (person for id in self._holders("admin", 20) for person in self.among([id]))
+
     def key(self, id: str) -> Key | None:
         return self.key_records.get(id)
 

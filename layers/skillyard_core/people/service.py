@@ -20,7 +20,7 @@ from skillyard_core.runs.model import Outcome, Status
 from skillyard_core.runs.store import Ledger
 from skillyard_core.spelling import quoted, suggestion
 
-# Gives, for a person's id, a step for each place that holds skills of their own.
+# Gives, for a person's id, a step for each place that holds skills or accounts of their own.
 Erasures = Callable[[Principal, str], Sequence[Callable[[], None]]]
 
 
@@ -58,7 +58,7 @@ class People:
 
     def delete(self, principal: Principal, id: str) -> None:
         principal.require_admin()
-        self._erase_skills(principal, _existing(self._directory.person(id)))
+        self._erase_belongings(principal, _existing(self._directory.person(id)))
 
         def attempt() -> None:
             event = Event.of(principal.actor, "person.deleted", id, self._clock.now())
@@ -86,8 +86,8 @@ class People:
                 raise InvalidInput.of("id", "is the name of a role; choose another")
             _require_roles(person.roles, (*settings.all_roles, *(before.roles if before else ())))
 
-    def _erase_skills(self, principal: Principal, person: Person) -> None:
-        """Erases their skills. It comes first, so that a deletion which fails here can be repeated."""
+    def _erase_belongings(self, principal: Principal, person: Person) -> None:
+        """Erases their skills and accounts. It comes first, so that a deletion which fails here can be repeated."""
         erasures = self._erasures(principal, person.id)
         if erasures and not person.disabled:
             # It stops further saves, and it is refused for the last admin, who then loses nothing.

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from skillyard_core.deployment.format import AgentFile, read_agent
-from skillyard_core.deployment.model import DEFAULT_AGENT, DEFAULT_STAGE, Agent, Settings
+from skillyard_core.deployment.model import DEFAULT_AGENT, DEFAULT_STAGE, Agent, ConnectionSettings, Settings
 from skillyard_core.files.layout import SKILL_FOLDERS, survey
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings
@@ -48,8 +48,8 @@ def load_project(root: Path, stage: str | None = None, *, every_stage: bool = Fa
     readers = read_skills(inventory, [root / name for name in SKILL_FOLDERS], config_document("skills", findings))
     agents = _agents(inventory)
     document = config_document("skillyard", findings)
-    configuration = configure(document, stage or DEFAULT_STAGE)
-    others = [configure(document, name) for name in stage_names(document)] if every_stage else []
+    configuration = _configured(document, stage or DEFAULT_STAGE, inventory)
+    others = [_configured(document, name, inventory) for name in stage_names(document)] if every_stage else []
     approvers: dict[str, str] = {}
     for each in (configuration, *others):
         _check(each, inventory, readers, agents)
@@ -88,6 +88,13 @@ def read_skills(inventory: Inventory, tops: Sequence[Path], declarations: Node) 
     for reader in readers:
         reader.settle()
     return readers
+
+
+def _configured(document: Node, stage: str, inventory: Inventory) -> Configuration:
+    """A stage's settings, with the connections that hosted servers bring, unless the settings have their own."""
+    configuration = configure(document, stage)
+    connections = inventory.built(ConnectionSettings) | configuration.settings.connections
+    return replace(configuration, settings=replace(configuration.settings, connections=connections))
 
 
 def _stage(configuration: Configuration, agents: Sequence[Agent]) -> Stage:

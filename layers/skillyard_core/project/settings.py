@@ -10,6 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from skillyard_core import limits
+from skillyard_core.connections.format import read_connections
 from skillyard_core.deployment.model import DEFAULT_STAGE, ApprovalSettings, Settings
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
@@ -135,6 +136,7 @@ _SETTINGS: _Readers = {
     "mcp_origins": read_origins,
     "custom_skills": read_taught_settings,
     "search": read_search,
+    "connections": read_connections,
 }
 _TARGET: _Readers = {
     "account": lambda node: node.text(_ACCOUNT),

@@ -37,6 +37,9 @@ _DEEDS = {
     "key.revoked": "revoked the key {target}",
     "grant.created": "signed in to {agent} from {client}",
     "grant.ended": "ended the grant {target}",
+    "connection.made": "connected {target} for {owner}",
+    "connection.ended": "ended the connection {target} of {owner}",
+    "connection.lost": "lost the connection {target} of {owner}: {reason}",
     "secret.set": "stored the secret {target}",
     "secret.deleted": "deleted the secret {target}",
     "skill.enabled": "enabled {target}",
@@ -149,7 +152,11 @@ def _run_in_words(run: Run) -> str:
 def _event_in_words(event: Event) -> str:
     """An action that has no wording of its own, such as a later release's, is put in words by its name."""
     agent = event.details.get("agent") if event.action in _BY_AN_AGENT else None
-    platform = "Skillyard" if event.action.startswith("server.") else "A deploy, or someone with AWS credentials,"
+    platform = (
+        "Skillyard"
+        if event.action.startswith(("server.", "connection."))
+        else "A deploy, or someone with AWS credentials,"
+    )
     who = _who(agent, event.actor.person) or (f"The key {event.actor.key_id}" if event.actor.key_id else platform)
     subject, _, verb = event.action.replace("_", " ").partition(".")
     values = defaultdict[str, str](str, {name: _listed(value) for name, value in event.details.items()})

@@ -458,6 +458,7 @@ class Call:
     spends: tuple[Spend, ...] = ()
     files: tuple[Attachment, ...] = ()  # those that its input names, where their owner keeps them
     proposal: Proposal | None = None
+    tokens: dict[str, str] = field(default_factory=dict, repr=False)  # by connection. No run holds them
     prepared: Any = None  # what its kind worked out when the call was judged, and needs to execute it
 
     @property

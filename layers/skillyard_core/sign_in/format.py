@@ -7,7 +7,6 @@ from skillyard_core.files import forms
 from skillyard_core.files.forms import safe_url, vault_key
 from skillyard_core.files.nodes import Form, Node, present
 
-_SCOPES = Form(r"[\x20\x21\x23-\x2b\x2d-\x5b\x5d-\x7e]+", "the names of scopes, with no comma or quote")
 _DISCOVERY = "/.well-known/openid-configuration"
 _OWN_KEYS = ("issuer", "client_id", "secret", "scopes", "groups_claim", "roles", "audience", "mcp_scopes")
 _CLAIM_KEYS = ("provider", "person_claim", "email_verified_claim")
@@ -63,7 +62,7 @@ def _own(node: Node) -> OidcSettings:
     client_id, audience = node["client_id"].text(forms.WORD), node["audience"].text(forms.WORD)
     if audience and audience == client_id:
         node["audience"].error("must differ from client_id, or an ID token would pass for an access token")
-    scopes = _scopes(node["scopes"])
+    scopes = forms.scopes(node["scopes"]) or None
     return OidcSettings(
         issuer=_issuer(node["issuer"]),
         roles=_roles(node["roles"], forms.PROSE),
@@ -74,7 +73,7 @@ def _own(node: Node) -> OidcSettings:
             scopes=scopes and tuple(dict.fromkeys(("openid", *scopes))),
             groups_claim=node["groups_claim"].text(forms.WORD),
             audience=audience,
-            mcp_scopes=_scopes(node["mcp_scopes"]),
+            mcp_scopes=forms.scopes(node["mcp_scopes"]) or None,
         ),
     )
 
@@ -97,11 +96,6 @@ def _issuer(node: Node) -> str:
     if url.rstrip("/").endswith(_DISCOVERY):
         node.error(f"must be the issuer itself; leave out {_DISCOVERY}")
     return url
-
-
-def _scopes(node: Node) -> tuple[str, ...] | None:
-    """Reads scopes from a list, or from one line with spaces, as OAuth spells them."""
-    return tuple(dict.fromkeys(scope for text in node.texts(_SCOPES) for scope in text.split())) or None
 
 
 def _roles(node: Node, form: Form) -> dict[Role, tuple[str, ...]]:

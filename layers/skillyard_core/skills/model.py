@@ -84,6 +84,7 @@ class Skill:
     permissions: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()  # vault keys, in lower case
     required_secrets: tuple[str, ...] = ()
+    connections: tuple[str, ...] = ()  # whose access tokens it gets
     allowed_callers: tuple[str, ...] | None = None
     timeout_ms: int = limits.DEFAULT_TIMEOUT_MS
     uses_files: bool = False  # its input may name files, or its result carry some
@@ -128,7 +129,7 @@ class Skill:
     def terms(self) -> str:
         """A digest of what the gate judges, so that new code never runs under its predecessor's rules."""
         judged = [self.min_score, self.elevated, self.allowed_callers, self.permissions, self.input_schema]
-        return digest_of(judged)[:32]
+        return digest_of([*judged, *self.connections])[:32]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,8 @@ ROUTES = {
     "DELETE /v1/keys/{id}": (ADMIN, None),
     "GET /v1/grants": (PEOPLE, None),
     "DELETE /v1/grants/{id}": (PEOPLE, None),
+    "GET /v1/connections": (CALLERS | PEOPLE, None),
+    "DELETE /v1/connections/{name}": (PEOPLE, None),
     "GET /v1/secrets": (ADMIN, None),
     "PUT /v1/secrets/{key}": (ADMIN, {"value": "v"}),
     "DELETE /v1/secrets/{key}": (ADMIN, None),

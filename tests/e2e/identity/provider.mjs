@@ -15,17 +15,26 @@ const claims = (sub) => ({ sub, name: sub, email: `${sub}@example.com`, email_ve
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients: [
     { client_id: "skillyard-pages", client_secret: "known-to-the-issuer", redirect_uris: [`${skillyard}/sign-in/oidc/callback`] },
+    {
+      client_id: "skillyard-diary",
+      client_secret: "known-to-the-diary",
+      grant_types: ["authorization_code", "refresh_token"],
+      redirect_uris: [`${skillyard}/console/connections/diary/callback`],
+    },
   ],
   jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
   cookies: { keys: ["for tests"] },
   claims: { email: ["email", "email_verified"], profile: ["name"], groups: ["groups"] },
   pkce: { required: () => true },
+  rotateRefreshToken: true, // and a second use of one ends its grant
+  ttl: { AccessToken: (_, token) => (token.accountId.startsWith("brief-") && token.gty === "authorization_code" ? 1 : 3600) },
   findAccount: (_, accountId) => ({ accountId, claims: () => claims(accountId) }),
   extraTokenClaims: (_, token) => claims(token.accountId),
   renderError: (context, error) => (context.body = error),
   features: {
     devInteractions: { enabled: false },
     registration: { enabled: true },
+    revocation: { enabled: true },
     resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: SCOPE, accessTokenFormat: "jwt" }) },
   },
 });
@@ -43,6 +52,11 @@ async function interact(request, response) {
   await provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
 }
 
+const tally = { refreshed: 0, revoked: 0 };
+provider.on("refresh_token.consumed", (token) => (tally.refreshed += token.clientId === "skillyard-diary"));
+provider.on("grant.revoked", (context) => (tally.revoked += context.oidc.client.clientId === "skillyard-diary"));
+
 const serve = provider.callback();
-createServer((request, response) => (request.url.startsWith("/interaction/") ? interact : serve)(request, response))
+const own = { interaction: interact, tally: (_, response) => response.end(JSON.stringify(tally)) };
+createServer((request, response) => (own[request.url.split("/")[1]] ?? serve)(request, response))
   .listen(port, "127.0.0.1", () => console.log("listening"));

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from skillyard_core.catalog.views import input_schema
-from skillyard_core.errors import Conflict, Forbidden, InvalidInput, NotFound, NotStarted, Throttled
+from skillyard_core.errors import Conflict, Forbidden, InvalidInput, NeedsConnection, NotFound, NotStarted, Throttled
 from skillyard_core.kinds.builtin.model import CALL_SKILL, LOAD_SKILL
 from skillyard_core.runs import views
 from skillyard_core.runs.model import Call, Run, Status
@@ -19,6 +19,7 @@ from skillyard_functions.router.mcp.protocol import (
 from skillyard_functions.router.mcp.requests import DEPLOYED_TTL_MS, McpRequest, list_page
 
 TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
+REFUSAL_KEY = "skillyard/refusal"
 
 _POLL_MS = 1_000
 _POLL_FOR_A_PERSON_MS = 5_000
@@ -49,6 +50,9 @@ def call_tool(request: McpRequest) -> Json:
         if refusal.code == "skill_not_found":
             # Raises if the tool itself is unknown. A wrong name in its arguments is for the model to mend.
             request.platform.catalog.get(request.principal, name)
+        if isinstance(refusal, NeedsConnection):
+            about = {"code": refusal.code, "connect_url": refusal.connect_url}
+            return results.refusal(refusal.message) | {"_meta": {REFUSAL_KEY: about}}
         opening = "The arguments are not valid. " if isinstance(refusal, InvalidInput) else ""
         return results.refusal(opening + refusal.message)
     if question := results.question(request, run):

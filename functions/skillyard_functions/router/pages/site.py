@@ -14,6 +14,7 @@ from skillyard_functions.router.http import MethodNotAllowed, Reply, Request, Ro
 from skillyard_functions.router.pages import (
     administration,
     approvals,
+    connections,
     cookies,
     drafts,
     files,
@@ -76,6 +77,7 @@ ROUTES = Routes(
         *rules.routes,
         *people.routes,
         *grants.routes,
+        *connections.routes,
         *administration.routes,
         *taught.routes,
     ]

@@ -1,16 +1,19 @@
-"""REST routes for people, their keys, and what they have granted to MCP clients."""
+"""REST routes for people, their keys, what they have granted to MCP clients, and their connections."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field, field_validator
+from pydantic import AwareDatetime, ConfigDict, Field, field_validator
 from typing_extensions import TypedDict
 
 from skillyard_core.deployment.model import Role
 from skillyard_core.identity.model import REFERENCE_LENGTH, Grant, Key, KeyKind, Person
 from skillyard_core.runs import views
 from skillyard_functions.router.http import Request, Routes
-from skillyard_functions.router.rest.models import Body, Items, Paged, items
+from skillyard_functions.router.rest.models import Body, Items, Paged, Query, items
+
+if TYPE_CHECKING:
+    from skillyard_core.connections.service import Connection
 
 routes = Routes()
 
@@ -76,8 +79,25 @@ class IssuedKey(KeyView):
     key: str
 
 
-class GrantsOf(Paged):
+class Whose(Query):
+    model_config = ConfigDict(extra="forbid")  # a mistyped `person` would otherwise mean one's own
+
     person: str | None = Field(None, max_length=REFERENCE_LENGTH, description="For an admin; by default one's own")
+
+
+class PagedWhose(Whose, Paged):
+    pass
+
+
+class ConnectionView(TypedDict):
+    name: str
+    per: Literal["person", "deployment"]
+    scopes: list[str]
+    connected: bool
+    connected_by: str | None
+    connected_at: str | None
+    connect_url: str
+    redirect_uri: str  # to register at the provider
 
 
 class GrantView(TypedDict):
@@ -161,7 +181,7 @@ def revoke_key(request: Request, id: str) -> None:
 
 
 @routes.add("GET", "/v1/grants")
-def list_grants(request: Request, query: GrantsOf) -> Items[GrantView]:
+def list_grants(request: Request, query: PagedWhose) -> Items[GrantView]:
     """The MCP clients that act for a person, since that person allowed it."""
     return items(request.platform.grants.page(request.principal, query.paging, query.person), _grant)
 
@@ -170,6 +190,18 @@ def list_grants(request: Request, query: GrantsOf) -> Items[GrantView]:
 def end_grant(request: Request, id: str) -> None:
     """End a grant, and all its tokens. An admin may end anyone's."""
     request.platform.grants.end(request.principal, id)
+
+
+@routes.add("GET", "/v1/connections")
+def list_connections(request: Request, query: PagedWhose) -> Items[ConnectionView]:
+    """The services at which a person can connect an account, and whether they have."""
+    return items(request.platform.connections.page(request.principal, query.paging, query.person), _connection)
+
+
+@routes.add("DELETE", "/v1/connections/{name}")
+def end_connection(request: Request, name: str, query: Whose) -> None:
+    """End an account, and revoke its tokens. An admin may end anyone's, and the deployment's."""
+    request.platform.connections.end(request.principal, name, query.person)
 
 
 @routes.add("GET", "/v1/me")
@@ -233,4 +265,18 @@ def _grant(key: Key) -> GrantView:
         "created_at": views.time(key.created_at),
         "refreshed_at": views.maybe_time(key.consent.refreshed_at),
         "expires_at": views.maybe_time(key.grant.expires_at),
+    }
+
+
+def _connection(found: "Connection") -> ConnectionView:
+    account = found.account
+    return {
+        "name": found.link.connection,
+        "per": found.settings.per,
+        "scopes": list(found.settings.scopes),
+        "connected": account is not None,
+        "connected_by": account.connected_by if account else None,
+        "connected_at": views.maybe_time(account.connected_at if account else None),
+        "connect_url": found.link.connect(found.owner),
+        "redirect_uri": found.link.redirect_uri,
     }

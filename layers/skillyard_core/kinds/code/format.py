@@ -19,6 +19,7 @@ from pathlib import Path
 from skillyard._typed.source import is_typed
 from skillyard._wire import FILE_KEYWORD
 from skillyard_core import limits
+from skillyard_core.connections.format import check_declared
 from skillyard_core.files.folders import files_under, is_test
 from skillyard_core.files.layout import SHARED, Marker
 from skillyard_core.files.nodes import Node
@@ -120,7 +121,9 @@ class CodeReader(Reader):
         for name, (manifest, _) in self._found.items():
             for item in (*manifest["secrets"].items(), *manifest["install"]["requires_secrets"].items()):
                 if item.value.lower() in stage.settings.platform_secrets:
-                    item.error(f"{quoted(item.value)} belongs to a notification channel; give {name} a key of its own")
+                    item.error(f"{quoted(item.value)} belongs to the platform; give {name} a key of its own")
+            for item in manifest["connections"].items():
+                check_declared(item, item.value, stage.settings)
             for caller in manifest["allowed_callers"].items():
                 if caller.value not in stage.agents:
                     caller.warn(f"there is no agent {quoted(caller.value)}; {suggestion(caller.value, stage.agents)}")

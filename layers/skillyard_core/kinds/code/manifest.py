@@ -33,7 +33,7 @@ _REQUIRED = {
     "secrets": "[]",
     "permissions": "[]",
 }
-_OPTIONAL = ("timeout", "install", "allowed_callers")
+_OPTIONAL = ("timeout", "install", "allowed_callers", "connections")
 _WITHOUT_EFFECT = ("capabilities", "entity_enrichment", "uninstall", "provenance_source", "skip_secret_redaction")
 FIELDS = (*_REQUIRED, *_OPTIONAL)
 _VERSION = Form(r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?", 'a semantic version such as "1.0.0"')
@@ -114,6 +114,7 @@ def _skill(node: Node) -> Skill:
         permissions=node["permissions"].texts(forms.WORD),
         secrets=_vault_keys(node["secrets"]),
         required_secrets=_vault_keys(node["install"]["requires_secrets"]),
+        connections=node["connections"].texts(forms.CONNECTION),
         allowed_callers=callers.texts(forms.NAME) if callers.given else None,
         **present(timeout_ms=_timeout(node["timeout"])),
     )

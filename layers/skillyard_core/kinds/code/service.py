@@ -47,6 +47,7 @@ class CodeKind(FunctionKind):
             "digest": run.digest,
             "approved": run.approval is not None,
             "upload": upload,
+            "tokens": call.tokens,
         }
         if call.skill.bundle_digest:
             event["bundle_digest"] = call.skill.bundle_digest

@@ -37,7 +37,7 @@ class Server(Upstream):
     def terms(self) -> str:
         """A fingerprint of what the gate judges, so that a new bridge never serves its predecessor's rules."""
         judged = [self.risk, self.risks, self.elevated, self.permissions, self.allow, self.deny, self.expose]
-        return digest_of([*judged, self.fixed_inputs])[:32]
+        return digest_of([*judged, self.fixed_inputs, *self.connections])[:32]
 
     def rules_for(self, skill: str) -> SkillRules:
         """Merges the settings' entries for a skill. Later ones override earlier ones, and its own name every glob."""

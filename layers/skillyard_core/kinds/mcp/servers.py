@@ -46,7 +46,9 @@ class Servers:
         secrets: StoredSecrets,
         bucket: Bucket,
         clock: Clock,
+        tokens: Callable[[Sequence[str], float], dict[str, str]],
     ) -> None:
+        self._tokens = tokens
         self._store = store
         self._bridges = bridges
         self._registry = registry
@@ -101,6 +103,10 @@ class Servers:
     def secrets_changed(self, keys: Collection[str]) -> None:
         self._refresh(lambda server: not set(server.secrets).isdisjoint(keys))
 
+    def connected(self, connection: str) -> None:
+        """Asks the servers that use a connection which an admin has just made."""
+        self._refresh(lambda server: connection in server.connections)
+
     def tool_changed(self, name: str) -> None:
         """Asks the server again, or every approval would go stale in the same way until the next discovery."""
         self._refresh(lambda server: server.name == name)
@@ -138,7 +144,7 @@ class Servers:
         deadline = self._clock.now() + time
         in_turn = sorted(records, key=_turn)
         missing = {record.server.name: self._secrets.missing(record.server.secrets) for record in in_turn}
-        answers = self._bridges.discover([name for name, keys in missing.items() if not keys], deadline)
+        answers = self._ask([record.server for record in in_turn if not missing[record.server.name]], deadline)
         for name, answer in answers.items():
             if (offer := answer.get("offer")) and _has_entries(offer):
                 stored = self._bucket.put_blob(json.dumps(offer).encode())
@@ -147,6 +153,20 @@ class Servers:
         for name, keys in missing.items():
             if keys or name in answers:
                 self._change(name, partial(_judged, answer=answers.get(name, {}), missing=keys, now=self._clock.now()))
+
+    def _ask(self, servers: Sequence[Server], deadline: datetime) -> dict[str, Discovered]:
+        """Asks the servers that can be asked. The lack of a token is the reason of each other."""
+        ready: dict[str, dict[str, str]] = {}
+        unasked: dict[str, Discovered] = {}
+        for server in servers:
+            try:
+                if self._clock.now() < deadline:
+                    ready[server.name] = (
+                        self._tokens(server.connections, DISCOVERY_SECONDS) if server.connections else {}
+                    )
+            except SkillyardError as lack:
+                unasked[server.name] = {"reason": lack.message}
+        return unasked | self._bridges.discover(ready, deadline)
 
     def _reconcile(self) -> None:
         """Makes the catalog match the offers. It starts over if a server moved meanwhile, so the newest rules stand."""

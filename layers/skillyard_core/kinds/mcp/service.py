@@ -7,7 +7,7 @@ from typing import Any, cast
 from skillyard import _wire
 from skillyard_core.aws.clients import Lambda
 from skillyard_core.aws.names import Names
-from skillyard_core.errors import SkillyardError
+from skillyard_core.errors import TOKEN_REFUSED, SkillyardError
 from skillyard_core.kinds.contract import FunctionKind
 from skillyard_core.kinds.mcp import wire
 from skillyard_core.kinds.mcp.servers import Servers
@@ -34,12 +34,12 @@ class McpKind(FunctionKind):
         return accept_upstream(skill, given)
 
     def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, wire.CallRequest]:
-        """Builds the bridge's event, which says nothing of the caller. An approved run can answer no question."""
+        """Builds the bridge's event, which does not name the caller. An approved run can answer no question."""
         origin = call.skill.origin
         assert origin is not None
         dialogue = Dialogue(capabilities={}) if run.approval else call.dialogue or Dialogue()
         binding = {key: value for key, value in call.skill.content.items() if key not in ("resources", "templates")}
-        return self._names.bridge_function(origin.server), {
+        event: wire.CallRequest = {
             "action": "call",
             "run_id": run.id,
             "method": origin.method,
@@ -52,12 +52,14 @@ class McpKind(FunctionKind):
             "state": dialogue.upstream_state,
             "upload": upload,
         }
+        if call.tokens:
+            event["tokens"], event["holder"] = call.tokens, run.caller.id
+        return self._names.bridge_function(origin.server), event
 
     def execute(self, run: Run, call: Call) -> Outcome | None:
         outcome = super().execute(run, call)
-        return (
-            replace(outcome, started=False) if outcome and outcome.result.get("code") == wire.UNAVAILABLE else outcome
-        )
+        unsent = outcome and outcome.result.get("code") in (wire.UNAVAILABLE, TOKEN_REFUSED)
+        return replace(outcome, started=False) if outcome and unsent else outcome
 
     def after_finish(self, run: Run, outcome: Outcome) -> None:
         """Notes a server that gave no answer, and asks one again whose tool was not the approved one."""

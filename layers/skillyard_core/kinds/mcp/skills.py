@@ -190,6 +190,7 @@ def _skill(
         permissions=server.permissions,
         secrets=server.secrets,
         required_secrets=server.secrets,
+        connections=server.connections,
         timeout_ms=server.timeout_ms,
         content=dict(binding),
         origin=origin,

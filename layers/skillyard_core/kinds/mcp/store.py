@@ -1,7 +1,7 @@
 """Keeps each MCP server's rules and health in the catalog table, and invokes bridges to ask what they offer."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
@@ -84,20 +84,20 @@ class Bridges:
         self._names = names
         self._clock = clock
 
-    def discover(self, servers: Sequence[str], deadline: datetime) -> dict[str, Discovered]:
-        """Asks several at once, in this order. A server whose turn did not come in time is left out."""
+    def discover(self, servers: Mapping[str, dict[str, str]], deadline: datetime) -> dict[str, Discovered]:
+        """Asks several at once, in this order, each with its tokens. One whose turn came too late is left out."""
         from concurrent.futures import ThreadPoolExecutor
 
         self._functions.prepare()
         with ThreadPoolExecutor(_AT_ONCE) as threads:
-            answers = list(threads.map(lambda server: self._ask(server, deadline), servers))
+            answers = list(threads.map(lambda server: self._ask(server, servers[server], deadline), servers))
         return {server: answer for server, answer in zip(servers, answers, strict=True) if answer is not None}
 
-    def _ask(self, server: str, deadline: datetime) -> Discovered | None:
+    def _ask(self, server: str, tokens: dict[str, str], deadline: datetime) -> Discovered | None:
         seconds = (deadline - self._clock.now()).total_seconds() - _REPLY_SECONDS
         if seconds < _REPLY_SECONDS:
             return None
-        event = DiscoverRequest(action="discover", seconds=seconds)
+        event = DiscoverRequest(action="discover", seconds=seconds, tokens=tokens)
         try:
             invoked = self._functions.invoke(self._names.bridge_function(server), event, deadline)
         except (Throttled, Unavailable) as error:

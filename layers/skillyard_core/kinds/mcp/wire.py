@@ -72,6 +72,8 @@ class CallRequest(TypedDict):
     responses: dict[str, Any] | None
     state: str | None
     upload: _wire.Upload
+    tokens: NotRequired[dict[str, str]]  # by connection
+    holder: NotRequired[str]  # with tokens: differs from person to person, and so keeps their sessions apart
 
 
 class Asked(TypedDict):
@@ -88,6 +90,7 @@ class Reply(TypedDict):
 class DiscoverRequest(TypedDict):
     action: Literal["discover"]
     seconds: float
+    tokens: NotRequired[dict[str, str]]
 
 
 class Offer(TypedDict):

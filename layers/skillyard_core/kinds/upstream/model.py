@@ -39,6 +39,7 @@ class Upstream:
     risks: dict[str, RiskLevel | int] = field(default_factory=dict)  # by a tool's name or a glob
     fixed_inputs: tuple[str, ...] = ()  # their names
     secrets: tuple[str, ...] = ()
+    connections: tuple[str, ...] = ()  # whose tokens its headers carry
 
     def offers(self, tool: Tool) -> bool:
         return any(map(tool.matches, self.allow)) and not any(map(tool.matches, self.deny))

@@ -4,6 +4,7 @@ import re
 from typing import Any, TypedDict
 
 SECRET_REFERENCE = re.compile(r"\$\{secret:([A-Za-z0-9_]{1,128})\}")
+TOKEN_REFERENCE = re.compile(r"\$\{token:([A-Za-z0-9_-]{1,32})\}")  # only in a header
 
 
 class Connection(TypedDict):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from skillyard_functions.router.pages.site import ROUTES
+from tests.api.connections.provider import Provider, User, with_keeper
 from tests.api.faults import Crash
 from tests.api.grants.client import App
 from tests.api.router.pages.test_administration_pages import SERVERS, issued
@@ -49,6 +50,14 @@ def every_form(yard, owner):
     app.sign_in(owner)
     grants = owner.open("/console/grants")
     yield owner, grants, grants.forms[-1]["action"], {}
+    with Provider() as provider:
+        provider.authorization = None  # the client has no secret
+        urls = f"authorize_url: {provider.url}/authorize, token_url: {provider.url}/token"
+        with_keeper(yard).deploy({"config/skillyard.yaml": f"connections: {{diary: {{{urls}, client_id: yard}}}}"})
+        connect = owner.open("/console/connections/diary")
+        yield owner, connect, connect.forms[0]["action"], {}
+        uma = User(yard, provider, "uma").connect().browser
+        yield uma, uma.open("/console/connections"), "/console/connections/diary/end", {}
     yield tess, tess.open("/approvals"), "/sign-out", {}
 
 

@@ -8,7 +8,7 @@ from tests.api.yard import ok
 
 SIGNED_IN = [f"{route.method} {route.path}" for route in ROUTES if not route.public]
 # Any other route is an admin's, so a new one fails here until it is either guarded or listed.
-FOR_EVERYONE = re.compile(r"\w+ /(sign-out|approvals.*|console|console/(consent|grants|runs|taught).*)")
+FOR_EVERYONE = re.compile(r"\w+ /(sign-out|approvals.*|console|console/(connections|consent|grants|runs|taught).*)")
 
 
 def addresses(routes):

@@ -2,6 +2,8 @@
 
 from dataclasses import asdict, dataclass, replace
 
+from skillyard_core.connections.format import check_declared
+from skillyard_core.deployment.model import ConnectionSettings
 from skillyard_core.files.nodes import Node
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
@@ -16,12 +18,16 @@ from skillyard_core.kinds.upstream.format.entries import (
     read_rules,
 )
 from skillyard_core.kinds.upstream.format.values import Values
-from skillyard_core.kinds.upstream.wire import Connection
+from skillyard_core.kinds.upstream.wire import SECRET_REFERENCE, Connection
 from skillyard_core.spelling import quoted
+from skillyard_core.web import is_safe_url
 
 _WHAT = "a server"
 _LISTS = ("mcp_servers", "servers")
-_OWN_KEYS: dict[Transport, tuple[str, ...]] = {"http": ("url", "headers"), "stdio": ("command", "args", "env", "files")}
+_OWN_KEYS: dict[Transport, tuple[str, ...]] = {
+    "http": ("url", "headers", "auth"),
+    "stdio": ("command", "args", "env", "files"),
+}
 _TRANSPORTS: dict[str, Transport] = {"http": "http", "stdio": "stdio", "sse": "http", "streamable-http": "http"}
 _EXPOSURES: tuple[Exposure, ...] = ("prompts", "resources")
 
@@ -49,6 +55,8 @@ class ServerReader(Reader):
             first = self._entries.setdefault(entry.server.name.lower(), entry)
             if first is entry:
                 self.inventory.prefixes.append(entry.server.prefix)
+                if node["auth"].given:
+                    self.inventory.build(entry.server.name, ConnectionSettings(resource=entry.bridge.connection["url"]))
             elif entry.server.name:
                 node["name"].error(f"{quoted(entry.server.name)} is taken by line {first.node.line}; rename one")
 
@@ -56,6 +64,7 @@ class ServerReader(Reader):
         for entry in self._entries.values():
             for key in sorted(stage.settings.platform_secrets.intersection(entry.server.secrets)):
                 entry.node.error(f"the secret {quoted(key)} belongs to the platform; give the server a key of its own")
+            _check_connections(entry, stage)
 
     def apply(self, stage: Stage) -> None:
         """Gives each server all of the settings' rules, since its skills' names are not known yet."""
@@ -80,6 +89,8 @@ def _entry(node: Node, key: str | None) -> ServerEntry:
         env=values.environment(node["env"]),
         files=values.files(node["files"], beside=launch.files if launch else ()),
     )
+    if node["auth"].choice(("oauth",)):
+        _use_oauth(node, name, connection, values)
     server = Server(
         transport=transport,
         digest=_digest(connection, launch, node),
@@ -88,6 +99,27 @@ def _entry(node: Node, key: str | None) -> ServerEntry:
     )
     bridge = Bridge(connection=connection, launch=launch, **read_function(node, values))
     return ServerEntry(server, bridge, node, node.source.findings.errors == errors)
+
+
+def _use_oauth(node: Node, name: str, connection: Connection, values: Values) -> None:
+    """Sends the token of a connection that has the server's name."""
+    url = connection["url"]
+    if url and (SECRET_REFERENCE.search(url) or not is_safe_url(url)):
+        node["url"].error("must be a plain https address with auth: oauth, since people's tokens are made for it")
+    if any(header.lower() == "authorization" for header in connection["headers"]):
+        node["auth"].error("sets the header Authorization; remove that from headers")
+    connection["headers"]["Authorization"] = f"Bearer ${{token:{name}}}"
+    values.connections.add(name)
+
+
+def _check_connections(entry: ServerEntry, stage: Stage) -> None:
+    server, node, known = entry.server, entry.node, stage.settings.connections
+    for name in server.connections:
+        check_declared(node["headers"], name, stage.settings)
+        if name in known and known[name].per == "person" and "resources" in server.expose:
+            node["expose"].error("would list one person's resources to everyone; remove resources")
+    if node["auth"].given and server.name in known and known[server.name].resource != entry.bridge.connection["url"]:
+        node["auth"].error(f"uses the settings' connection {quoted(server.name)}; give that this url as its resource")
 
 
 def _transport(node: Node) -> Transport:

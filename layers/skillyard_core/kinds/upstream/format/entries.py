@@ -72,6 +72,7 @@ def read_rules(node: Node, name: str, values: Values) -> dict[str, Any]:
         "permissions": node["permissions"].texts(forms.WORD),
         "fixed_inputs": tuple(node["fixed_inputs"].entries()),
         "secrets": tuple(sorted(values.keys)),
+        "connections": tuple(sorted(values.connections)),
         **present(timeout_ms=_timeout(node["timeout_ms"])),
         **_tools(node["tools"]),
     }

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node
 from skillyard_core.ids import digest_of
-from skillyard_core.kinds.upstream.wire import SECRET_REFERENCE
+from skillyard_core.kinds.upstream.wire import SECRET_REFERENCE, TOKEN_REFERENCE
 
 _REFERENCE = re.compile(r"\$\{([^}$]*)\}?")
 _CREDENTIAL = re.compile(
@@ -30,10 +30,11 @@ class Values:
         self.keys: set[str] = set()
         self.secret_keys: set[str] = set()
         self.setting_keys: set[str] = set()
+        self.connections: set[str] = set()
         self.variables: dict[str, str] = {}
         self.literals: dict[str, str] = {}
 
-    def text(self, node: Node, text: str | None = None) -> str:
+    def text(self, node: Node, text: str | None = None, *, tokens: bool = False) -> str:
         text = (node.text() or "") if text is None else text
         if whole := re.fullmatch(r"env:\s*(\S*)", text):
             return self._reference(node, f"env:{whole[1]}")
@@ -41,7 +42,14 @@ class Values:
             node.error(f"env: stands only for a whole value; inside one, write ${{env:{inside[1]}}}")
         if "\0" in text:
             node.error("holds a NUL character; remove it")
-        return _REFERENCE.sub(lambda found: self._reference(node, found[1], closed=found[0].endswith("}")), text)
+
+        def reference(found: re.Match[str]) -> str:
+            kind, _, name = (part.strip() for part in found[1].partition(":"))
+            if kind == "token" and found[0].endswith("}"):
+                return self._token(node, name, allowed=tokens)
+            return self._reference(node, found[1], closed=found[0].endswith("}"))
+
+        return _REFERENCE.sub(reference, text)
 
     def json(self, node: Node) -> Any:
         if isinstance(node.value, dict):
@@ -66,7 +74,7 @@ class Values:
     def headers(self, node: Node) -> dict[str, str]:
         headers = {}
         for name, value in _named(node, _HEADER).items():
-            text = self.text(value).strip()
+            text = self.text(value, tokens=True).strip()
             if _SDK_HEADERS.fullmatch(name):
                 value.warn("is set by the protocol, and is ignored; remove it")
             elif not text:
@@ -76,7 +84,8 @@ class Values:
             elif not (text.isascii() and text.isprintable()):
                 value.error("holds a line break or a letter outside ASCII, which a header cannot carry")
             else:
-                headers[name] = text if SECRET_REFERENCE.search(text) else self._literal(value, name, text)
+                refers = SECRET_REFERENCE.search(text) or TOKEN_REFERENCE.search(text)
+                headers[name] = text if refers else self._literal(value, name, text)
         return headers
 
     def environment(self, node: Node) -> dict[str, str]:
@@ -113,6 +122,16 @@ class Values:
             self.variables.setdefault(name.lower(), f"{name} ({node.source.name}:{node.line})")
         plain = kind == "env" and not _is_credential(name)
         return self._from_vault(name, self.setting_keys if plain else self.secret_keys)
+
+    def _token(self, node: Node, connection: str, *, allowed: bool) -> str:
+        if not allowed:
+            node.error("holds ${token:…}, which can stand only in a header")
+        elif not forms.CONNECTION.fits(connection):
+            node.error(f"holds a token of no connection; write ${{token:NAME}}, with {forms.CONNECTION.words}")
+        else:
+            self.connections.add(connection)
+            return f"${{token:{connection}}}"
+        return "0"  # something that causes no second problem
 
     def _literal(self, node: Node, name: str, value: str) -> str:
         """Moves a typed-out value to the vault.

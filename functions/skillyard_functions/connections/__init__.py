@@ -1,0 +1,1 @@
+"""The keeper: the one function that can decrypt the tokens of connections."""

@@ -1,0 +1,16 @@
+"""The keeper's entry point."""
+
+from typing import Any
+
+from skillyard_core.bootstrap import Platform
+from skillyard_core.connections import wire
+from skillyard_core.shapes import adapter, build
+from skillyard_functions.telemetry import observed_platform
+
+
+def handle(event: dict[str, Any], _context: object) -> Any:
+    return answer(event, observed_platform())
+
+
+def answer(event: dict[str, Any], platform: Platform) -> Any:
+    return adapter(wire.Reply).dump_python(platform.keeper.answer(build(wire.Request, event)))

@@ -1,0 +1,43 @@
+"""`skillyard connections`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skillyard_cli import connections, output
+from skillyard_cli.options import AsJson, Stage, Yes, group
+
+if TYPE_CHECKING:
+    from skillyard_client import Connection
+
+app = group("connections", "List and end people's accounts at other services.")
+
+Whose = Annotated[str | None, typer.Option(help="For an admin: someone else's.")]
+
+
+@app.command("list")
+def list_connections(person: Whose = None, stage: Stage = None, as_json: AsJson = False) -> None:
+    """List the connections, with the link that connects each."""
+
+    def row(each: "Connection") -> Sequence[object]:
+        since = output.when(each["connected_at"]) if each["connected"] else "no"
+        return each["name"], each["per"], since, each["connect_url"]
+
+    listed = connections.client(stage).connections.list(person=person)
+    headers = ("name", "per", "connected", "connect at")
+    output.listing(listed, headers, row, as_json=as_json, empty="The settings list none.")
+
+
+@app.command()
+def end(
+    name: Annotated[str, typer.Argument(help="The connection's name.")],
+    person: Whose = None,
+    yes: Yes = False,
+    stage: Stage = None,
+) -> None:
+    """Forget an account's tokens, and revoke them at its provider."""
+    client = connections.client(stage)
+    output.confirm(f"End {name}? Skills that need it are refused until it is connected again.", yes=yes)
+    client.connections.end(name, person=person)
+    output.say(f"Ended {name}.")

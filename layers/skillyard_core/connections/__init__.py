@@ -1,0 +1,1 @@
+"""People's own accounts at other services, whose access tokens skills get."""
