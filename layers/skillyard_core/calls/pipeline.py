@@ -81,8 +81,8 @@ class Pipeline:
         now, idempotency = self.clock.now(), _idempotency(idempotency_key, idempotency_days, name, given)
         try:
             call = self.connect(replace(self._admit(credential, name, given), dialogue=dialogue))
-        except (NotFound, Conflict, InvalidInput):
-            # Someone who retries must learn what their first try did, even if the skill has changed since.
+        except (NotFound, Conflict, InvalidInput, NotStarted, Throttled):
+            # Someone who retries must learn what their first try did, even if the skill or their token is gone.
             if idempotency and (first := self._first_run(self.access.identify(credential), idempotency, now)):
                 return first
             raise

@@ -140,6 +140,8 @@ def test_calls_that_meet_a_refresh_wait_for_it(yard, provider):
 def test_an_outage_keeps_an_account_and_a_revoked_grant_ends_it(yard, provider):
     ada = User(yard, provider, "ada").connect()
     first, run = token(yard, ada), yard.call("book", client=ada.agent)
+    once = {"client": ada.agent, "headers": {"Idempotency-Key": "once"}}
+    done = yard.call("read", **once)
     provider.answers["/token"] = lambda sent: (503, {"error": f"down {sent.body}"})
     yard.clock.advance(3570)
     assert token(yard, ada) == first
@@ -147,6 +149,7 @@ def test_an_outage_keeps_an_account_and_a_revoked_grant_ends_it(yard, provider):
     reply = yard.post("read", client=ada.agent)
     assert refusal(reply) == (503, "provider_unavailable")
     assert "refresh-" not in reply.text
+    assert yard.call("read", **once)["id"] == done["id"]
     provider.answers["/token"] = provider.token
     assert token(yard, ada) != first
 
