@@ -35,7 +35,7 @@ from skillyard_cli.errors import explained
 _Command = Callable[..., None] | typer.Typer
 
 _SECTIONS: dict[str, list[_Command]] = {
-    "Build": [project.init, project.new, project.check, project.dev],
+    "Build": [project.init, project.new, project.check, project.dev, project.types],
     "Deploy": [deploy.deploy, deploy.diff, deploy.destroy, connect.connect, connect.mcp_config],
     "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app, files.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],

@@ -14,6 +14,7 @@ from skillyard_core.skills.model import Vpc
 from skillyard_infra import quotas
 from skillyard_infra.access import Statements, allow, join_vpc
 from skillyard_infra.arns import arn
+from skillyard_infra.bundling import node
 from skillyard_infra.bundling.archives import Archive
 from skillyard_infra.logs import log_group
 
@@ -22,15 +23,18 @@ from skillyard_infra.logs import log_group
 class Runtime:
     """What a family of functions runs on."""
 
-    python: lambda_.Runtime
+    language: lambda_.Runtime
     architecture: lambda_.Architecture
-    layer: lambda_.LayerVersion
+    layer: lambda_.LayerVersion | None
 
     @classmethod
     def create(cls, scope: Construct, id: str, *, name: str, target: Target, layer: Archive) -> "Runtime":
         python = lambda_.Runtime(f"python{target.python}", lambda_.RuntimeFamily.PYTHON)
         architecture = lambda_.Architecture.ARM_64 if target.architecture == "arm64" else lambda_.Architecture.X86_64
         return cls(python, architecture, lambda_.LayerVersion(scope, id, layer_version_name=name, code=_code(layer)))
+
+    def on_node(self) -> "Runtime":
+        return Runtime(lambda_.Runtime(node.LAMBDA_RUNTIME, lambda_.RuntimeFamily.NODEJS), self.architecture, None)
 
 
 class IsolatedFunction(Construct):
@@ -69,9 +73,9 @@ class IsolatedFunction(Construct):
             "Function",
             function_name=name,
             description=description,
-            runtime=runtime.python,
+            runtime=runtime.language,
             architecture=runtime.architecture,
-            layers=[runtime.layer],
+            layers=[runtime.layer] if runtime.layer else None,
             code=_code(code),
             handler=handler,
             timeout=Duration.seconds(seconds),

@@ -14,6 +14,7 @@ from skillyard_core.project.model import Project
 from skillyard_core.skills.model import Skill
 from skillyard_infra import quotas
 from skillyard_infra.access import Statements
+from skillyard_infra.bundling import node
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.functions import IsolatedFunction, Runtime
 from skillyard_infra.nesting import Nesting
@@ -71,9 +72,9 @@ class Skills(Construct):
             f"Skill-{skill.name}",  # the CDK gives ids such as `Default` a meaning of their own
             name=name,
             description=f"The skill {skill.name}",
-            runtime=self._runtime,
+            runtime=self._runtime.on_node() if code.script else self._runtime,
             code=self._bundles.skill(skill, code, on_aws=self._on_aws),
-            handler="skillyard._runtime.handle",
+            handler=node.LAMBDA_HANDLER if code.script else "skillyard._runtime.handle",
             seconds=min(math.ceil(skill.timeout_ms / 1000) + SPARE_SECONDS, MAX_TIMEOUT_MS // 1000),
             memory_mb=code.memory_mb,
             environment=self._environment,

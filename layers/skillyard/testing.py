@@ -61,35 +61,48 @@ def run_skill(
     redactor = Redactor(sent.values())
     vault = {key.lower(): value for key, value in (secrets or {}).items()}
     may_read_contacts = _contacts.PERMISSION in manifest.get("permissions", ())
+    people = list(contacts)
     ctx = SkillContext(
         input=_as_delivered(input or {}, manifest.get("inputs", {}), manifest.get("nullable", ())),
         run_id=_RUN_ID,
         caller=caller or Caller(),
         agent_persona=agent_persona,
         self_email=self_email,
-        contacts=Contacts({contact.id: contact for contact in contacts}) if may_read_contacts else None,
+        contacts=Contacts({contact.id: contact for contact in people}) if may_read_contacts else None,
         config=json.loads(json.dumps(dict(config or {}), allow_nan=False)),
         log=Logger(_write_log, redactor, skill=manifest.get("name", folder.name), run_id=_RUN_ID),
         _read_secret=DeclaredSecrets(manifest.get("secrets", ()), partial(_read, vault), redactor.add),
         _tokens=sent,
     )
     allowed = _wire.PREVIEW_SECONDS * 1000 if preview else manifest.get("timeout") or _DEFAULT_TIMEOUT_MS
-    limit = TimeLimit((allowed if timeout_ms is None else timeout_ms) / 1000)
+    seconds = (allowed if timeout_ms is None else timeout_ms) / 1000
+    limit = TimeLimit(seconds)
 
     def load() -> Handler:
         handler = handler_for("preview" if preview else None, importlib.import_module("handler"))
         limit.loaded()
         return partial(handler, **fakes or {})
 
-    with _importable(folder):
-        result = limit.run(lambda: run_handler(load, ctx, redactor))
+    if script := _script_in(folder):
+        from skillyard._scripts import run_script
+
+        if fakes:
+            raise ValueError("Only a Python handler takes `fakes`. Pass what differs in a test as `config`.")
+        result = run_script(script, manifest, ctx, vault=vault, people=people, seconds=seconds, preview=preview)
+    else:
+        with _importable(folder):
+            result = limit.run(lambda: run_handler(load, ctx, redactor))
     return _result(bound(result, _wire.PREVIEW_CHARACTERS) if preview else result)
+
+
+def _script_in(folder: Path) -> Path | None:
+    return next((path for name in ("handler.ts", "handler.js") if (path := folder / name).is_file()), None)
 
 
 def _find_skill(path: Path) -> tuple[Path, dict[str, Any]]:
     for folder in (path, *path.parents) if path.exists() else ():
         for manifest in (folder / name for name in _MANIFESTS):
-            if manifest.is_file() and (folder / "handler.py").is_file():
+            if manifest.is_file() and ((folder / "handler.py").is_file() or _script_in(folder)):
                 return folder, json.loads(manifest.read_bytes())
         if is_typed(folder / "handler.py"):
             return folder, _typed_manifest(folder)

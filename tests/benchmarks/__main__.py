@@ -15,6 +15,7 @@ from tests.benchmarks.workshop import Workshop
 SECTIONS = {
     "cold": ("calls", "Cold starts"),
     "typed": ("calls", "A typed skill's cold start"),
+    "typescript": ("typescript", "A TypeScript skill"),
     "warm": ("calls", "Warm calls"),
     "judging": ("rules", "Judging a call"),
     "agentdojo": ("rules", "AgentDojo's ground-truth calls"),

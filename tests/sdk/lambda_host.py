@@ -7,10 +7,19 @@ import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from pathlib import Path
 from queue import Queue
 from threading import Thread
 
+import pytest
+
 from skillyard import _wire
+from skillyard_infra.bundling.node import LAMBDA_HANDLER
+
+# The contract that both runtimes keep. Node's half installs esbuild, so it is in the slow tier.
+_NODE = pytest.param("node", marks=pytest.mark.proof)
+on_both = pytest.mark.parametrize("runtime", ["python", _NODE], indirect=True, scope="module")
+on_node = pytest.mark.parametrize("runtime", [_NODE], indirect=True, scope="module")
 
 PREFIX = "skillyard/test/skills/"
 BUNDLE = {"name": "probe", "digest": "d1", "terms": "t1", "timeout_ms": 20_000, "secrets": [], "permissions": []}
@@ -38,8 +47,10 @@ def invocation(run_id="run_1", **changes):
 
 
 class Function:
-    def __init__(self, root, *, vault=None, memory_mb=1024, refused=(), **bundle):
+    def __init__(self, root, *, vault=None, memory_mb=1024, refused=(), on_node=False, **bundle):
+        self.on_node = on_node
         self.vault, self.vault_reads = vault or {}, []
+        self.people = []
         self.uploads, self.upload_statuses = [], []
         self.events, self.replies = Queue(), Queue()
         self._numbers = count(1)
@@ -60,6 +71,8 @@ class Function:
         with self._log.open("wb") as log:
             start = ["-c", REFUSING.format(list(refused))] if refused else ["-m", "awslambdaric"]
             command = [sys.executable, *start, "skillyard._runtime.handle"]
+            if on_node:
+                command = ["node", Path(__file__).with_suffix(".mjs"), LAMBDA_HANDLER]
             self.process = subprocess.Popen(
                 command, cwd=root, env=environment, stdout=log, stderr=log, start_new_session=True
             )
@@ -87,6 +100,16 @@ class Function:
         self._server.server_close()
 
 
+def _people_page(people, asked):
+    """One person by id, or else the next two."""
+    items = [{"sk": {"S": person["id"]}, "data": {"S": json.dumps(person)}} for person in people]
+    if "Key" in asked:
+        return next(({"Item": item} for item in items if item["sk"] == asked["Key"]["sk"]), {})
+    start = int(asked.get("ExclusiveStartKey", {}).get("at", {}).get("N", 0))
+    more = {"LastEvaluatedKey": {"at": {"N": str(start + 2)}}} if items[start + 2 :] else {}
+    return {"Items": items[start : start + 2], **more}
+
+
 class _Aws(BaseHTTPRequestHandler):
     def do_GET(self):
         if waiting := self.server.function.events.get():
@@ -103,6 +126,9 @@ class _Aws(BaseHTTPRequestHandler):
         if self.path != "/":
             self._answer(202, {})
             function.replies.put(body)
+            return
+        if "TableName" in body:
+            self._answer(200, _people_page(function.people, body))
             return
         function.vault_reads.append(body["SecretId"])
         if value := function.vault.get(body["SecretId"].removeprefix(PREFIX)):

@@ -1,6 +1,7 @@
 """A function previews and loads when it is asked to, and takes neither for a call."""
 
 from skillyard import _wire
+from tests.sdk.lambda_host import on_both
 
 HANDLER = """
 from skillyard import ok
@@ -14,12 +15,27 @@ def execute(ctx):
 def preview(ctx):
     return ok([ctx.input, ctx.secret("key"), ctx.config])
 """
+SCRIPT = """
+import { ok } from "skillyard";
+
+export default class {
+  calls = [];
+  execute(ctx) {
+    this.calls.push(ctx.config.hosts.pop());
+    return ok(this.calls);
+  }
+  preview = (ctx) => ok([ctx.input, ctx.secret("key"), ctx.config]);
+}
+"""
 ASKING = {"terms": _wire.NO_TERMS, "upload": _wire.NO_UPLOAD}
 
 
+@on_both
 def test_only_a_call_executes(deploy):
     config = {"hosts": ["a"]}
-    function = deploy({"handler.py": HANDLER}, vault={"key": "hunter2"}, secrets=["key"], config=config)
+    function = deploy(
+        {"handler.py": HANDLER, "handler.ts": SCRIPT}, vault={"key": "hunter2"}, secrets=["key"], config=config
+    )
     assert function.invoke(action="load", **ASKING)["result"] == {"success": True, "data": None}
     assert function.invoke(action="preview", input={"n": 1}, **ASKING)["result"]["data"] == [
         {"n": 1},
@@ -44,10 +60,16 @@ def test_a_former_digest_counts_only_while_the_catalog_is_the_first_releases(dep
     assert [function.invoke(approved=True, **each)["status"] for each in sent] == ["done", "done", "stale", "stale"]
 
 
+@on_both
 def test_a_handler_that_cannot_load_says_why(deploy):
-    result = deploy({"handler.py": "import not_installed"}).invoke(action="load", **ASKING)["result"]
-    assert (result["code"], result["error"]) == ("skill_error", "ModuleNotFoundError: No module named 'not_installed'")
+    function = deploy({"handler.py": "import not_installed", "handler.ts": "export const handler = notDefined;"})
+    result = function.invoke(action="load", **ASKING)["result"]
+    cause = function.either(
+        "ModuleNotFoundError: No module named 'not_installed'", "ReferenceError: notDefined is not defined"
+    )
+    assert (result["code"], result["error"]) == ("skill_error", cause)
 
 
+@on_both
 def test_a_handler_without_a_preview_says_so(function):
     assert function.invoke(action="preview", **ASKING)["result"]["code"] == "no_preview"

@@ -7,7 +7,7 @@ from mcp import MCPError
 
 from skillyard._redaction import Redactor
 from skillyard_functions.bridge.results import of_answer, of_refusal
-from tests.sdk.lambda_host import PREFIX
+from tests.sdk.lambda_host import PREFIX, on_both
 
 TOKEN = "first-half\nsecond-half"
 
@@ -17,20 +17,26 @@ def function(deploy):
     return deploy(secrets=["token", "absent", "other"], vault={"token": TOKEN, "other": "other-half", "theirs": "x"})
 
 
+@on_both
 def test_a_handler_reads_a_declared_secret_once_for_many_calls(function):
     for _ in range(2):
-        assert function.run("return ok(ctx.secret('TOKEN')[::-1])")["data"] == TOKEN[::-1]
+        assert (
+            function.run("return ok(ctx.secret('TOKEN')[::-1])", "return ok(reversed(ctx.secret('TOKEN')))")["data"]
+            == TOKEN[::-1]
+        )
     assert function.vault_reads.count(PREFIX + "token") == 1
 
 
+@on_both
 def test_an_approved_call_gets_a_secret_that_was_just_rotated(function, monkeypatch):
-    source = "return ok(ctx.secret('other')[::-1])"
+    source = function.either("return ok(ctx.secret('other')[::-1])", "return ok(reversed(ctx.secret('other')))")
     for value in ("rotated-value", function.vault["other"]):
         function.run(source)
         monkeypatch.setitem(function.vault, "other", value)
         assert function.run(source, approved=True)["data"] == value[::-1]
 
 
+@on_both
 def test_an_undeclared_secret_is_never_asked_for(function):
     result = function.run("ctx.secret('theirs')")
     assert result["code"] == "skill_error"
@@ -38,6 +44,7 @@ def test_an_undeclared_secret_is_never_asked_for(function):
     assert PREFIX + "theirs" not in function.vault_reads
 
 
+@on_both
 def test_a_secret_that_the_vault_lacks_is_named(function):
     result = function.run("ctx.secret('absent')")
     assert result["code"] == "missing_secret"
@@ -45,38 +52,48 @@ def test_a_secret_that_the_vault_lacks_is_named(function):
 
 
 @pytest.mark.parametrize(
-    "leak",
+    ("leak", "script"),
     [
-        "return ok({token: [f'Bearer {token}']})",
-        "return fail(token)",
-        "raise KeyError(token)",
-        "ctx.log.info('%r', token, field={'a': token})",
-        "import logging; logging.warning('%s', token)",
-        "print(token)",
-        "print(token.encode(), file=sys.stderr)",
-        "for letter in token: print(letter, end='', flush=True); time.sleep(0.002)",
-        "subprocess.run(['echo', token])",
-        "print(token); os._exit(1)",
+        ("return ok({token: [f'Bearer {token}']})", "return ok({ [token]: [`Bearer ${token}`] })"),
+        ("return fail(token)", "return fail(token)"),
+        ("raise KeyError(token)", "throw new Error(token)"),
+        ("ctx.log.info('%r', token, field={'a': token})", "ctx.log.info({ field: { a: token } }, '%o', token)"),
+        ("import logging; logging.warning('%s', token)", "fs.writeSync(1, token)"),
+        ("print(token)", "console.log(token)"),
+        ("print(token.encode(), file=sys.stderr)", "console.error({ token })"),
+        (
+            "for letter in token: print(letter, end='', flush=True); time.sleep(0.002)",
+            "for (const letter of token) process.stdout.write(letter)",
+        ),
+        ("subprocess.run(['echo', token])", "children.spawnSync('echo', [token], { stdio: 'inherit' })"),
+        ("print(token); os._exit(1)", "process.stdout.write(token); process.exit(1)"),
     ],
 )
-def test_a_secret_is_redacted_on_every_way_out(function, leak):
-    seen = str(function.run(f"token = ctx.secret('token')\n{leak}")) + str(function.log())
+@on_both
+def test_a_secret_is_redacted_on_every_way_out(function, leak, script):
+    result = function.run(f"token = ctx.secret('token')\n{leak}", f"const token = ctx.secret('token'); {script}")
+    seen = str(result) + str(function.log())
     assert "[REDACTED]" in seen
     assert "half" not in seen
 
 
 @pytest.mark.parametrize(
-    "leak",
+    ("leak", "script"),
     [
-        "return ok(wrapped)",
-        "raise ValueError({'body': wrapped.encode()})",
-        "ctx.log.warning('%r', wrapped)",
-        "for line in wrapped.splitlines(): print(line, flush=True); time.sleep(0.02)",
+        ("return ok(wrapped)", "return ok(wrapped)"),
+        ("raise ValueError({'body': wrapped.encode()})", "throw new Error(JSON.stringify({ body: wrapped }))"),
+        ("ctx.log.warning('%r', wrapped)", "ctx.log.warn('%o', wrapped)"),
+        (
+            "for line in wrapped.splitlines(): print(line, flush=True); time.sleep(0.02)",
+            "for (const line of wrapped.split('\\n')) console.log(line)",
+        ),
     ],
 )
-def test_a_secret_in_base64_with_a_line_break_is_redacted_on_every_way_out(function, leak):
+@on_both
+def test_a_secret_in_base64_with_a_line_break_is_redacted_on_every_way_out(function, leak, script):
     source = "import base64; wrapped = base64.encodebytes(bytes(45) + ctx.secret('token').encode()).decode()"
-    seen = str(function.run(f"{source}\n{leak}")) + str(function.log())
+    wrap = "const wrapped = btoa('\\0'.repeat(45) + ctx.secret('token')).replace(/.{76}/, '$&\\n');"
+    seen = str(function.run(f"{source}\n{leak}", wrap + script)) + str(function.log())
     first, second = encodebytes(bytes(45) + TOKEN.encode()).decode().split()
     assert "[REDACTED]" in seen
     assert first[-8:] not in seen
@@ -104,8 +121,11 @@ def test_debug_logging_does_not_show_the_vaults_answer(function):
     assert "half" not in function.log_text()
 
 
+@on_both
 def test_a_token_reaches_its_own_call_and_leaves_by_no_way(function):
     source = "t = ctx.token('diary'); os.write(1, t.encode()); ctx.log.info(t); return ok([t, t[::-1]])"
+    script = "const t = ctx.token('diary'); fs.writeSync(1, t); ctx.log.info(t); return ok([t, reversed(t)])"
+    source = function.either(source, script)
     assert function.run(source, tokens={"diary": "token-of-ada"})["data"] == ["[REDACTED]", "ada-fo-nekot"]
     assert "token-of-ada" not in function.log_text()
     assert [line["message"] for line in function.log()].count("[REDACTED]") == 2

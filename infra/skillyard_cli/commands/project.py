@@ -29,11 +29,19 @@ def new(
     manifest: Annotated[
         bool, typer.Option("--manifest", help="Write skill.json and execute(ctx), not a typed function.")
     ] = False,
+    typescript: Annotated[bool, typer.Option("--typescript", help="Write skill.json and handler.ts.")] = False,
 ) -> None:
     """Add a code skill, with a test that passes."""
     from skillyard_cli.scaffold.files import add_skill
 
-    add_skill(require_root(), name, manifest=manifest)
+    add_skill(require_root(), name, manifest=manifest, typescript=typescript)
+
+
+def types() -> None:
+    """Print the types of a TypeScript handler, for skillyard.d.ts."""
+    from skillyard_cli.scaffold.files import handler_types
+
+    print(handler_types().decode(), end="")
 
 
 def cdk_app() -> None:

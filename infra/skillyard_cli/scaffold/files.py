@@ -12,6 +12,7 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
+import skillyard
 import skillyard_cli
 from skillyard_cli import output
 from skillyard_core.errors import Conflict, InvalidInput
@@ -23,6 +24,8 @@ from skillyard_core.skills.model import is_reserved
 _DEPLOYMENT_NAME_LENGTH = 20
 
 _SETTINGS = "config/skillyard.yaml"
+
+_TYPES = "skillyard.d.ts"
 
 _STARTER_FOLDERS = ("skills", "agents", "config")
 
@@ -43,7 +46,7 @@ def start_project(folder: Path, source: str | None) -> None:
         output.note(f"pyproject.toml pins {source}. Name a git URL there before colleagues or CI install it.")
 
 
-def add_skill(root: Path, name: str, *, manifest: bool = False) -> None:
+def add_skill(root: Path, name: str, *, manifest: bool = False, typescript: bool = False) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name) or len(name) > NAME_LENGTH:
         raise InvalidInput.of("name", f"use up to {NAME_LENGTH} of A-Z, a-z, 0-9, _ and -, such as open-ticket.")
     if is_reserved(name.lower()):
@@ -56,16 +59,26 @@ def add_skill(root: Path, name: str, *, manifest: bool = False) -> None:
     if folder.is_dir() and any(folder.iterdir()):
         raise Conflict(f"skills/{name} already holds files, so nothing was written. Choose another name.")
     files = {"handler.py": _template("typed_handler.py")}
-    if manifest:
-        files = {"skill.json": _template("skill.json", name=name), "handler.py": _template("handler.py")}
+    if manifest := manifest or typescript:
+        handler = "handler.ts" if typescript else "handler.py"
+        files = {"skill.json": _template("skill.json", name=name), handler: _template(handler)}
     files[f"test_{name.replace('-', '_').lower()}.py"] = _template("test.py")
     _write_new(folder, files)
+    if typescript:
+        for_editors = {_TYPES: handler_types(), "tsconfig.json": _template("tsconfig.json")}
+        if lacking := {name: content for name, content in for_editors.items() if not os.path.lexists(root / name)}:
+            _write_new(root, lacking)
+            output.say(f"Made {' and '.join(lacking)}, which give your editor the types.")
     output.say(f"Made {', '.join(files)} in skills/{name}. Try it:")
     output.say(f"  pytest skills/{name}\n  skillyard call {name} name=Ada    # while `skillyard dev` runs")
     risk = "action_risk" if manifest else "risk"
     output.note(f"Once it changes anything, raise its {risk}: `none` never waits for a person.")
     if not any(pins(agent, name) for agent in release.agents):
         output.note("To put it in an agent's list of tools, add it to pinned_skills in agents/.")
+
+
+def handler_types() -> bytes:
+    return (Path(skillyard.__file__).with_name("_node") / _TYPES).read_bytes()
 
 
 def deployment_name(folder: Path) -> str:

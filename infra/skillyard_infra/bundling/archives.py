@@ -38,6 +38,11 @@ class Archive:
         with zipfile.ZipFile(self.path) as archive:
             return set(archive.namelist())
 
+    def unpack(self, folder: Path) -> None:
+        with zipfile.ZipFile(self.path) as archive:
+            for member in archive.infolist():
+                Path(archive.extract(member, folder)).chmod(member.external_attr >> 16 & 0o777)
+
 
 def cached(recipe: object, build: Callable[[Path], Files], *, base: Archive | None = None) -> Archive:
     """The archive of `base` and the files that `build` gives, which is called with a scratch folder on a miss."""

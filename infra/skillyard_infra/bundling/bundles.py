@@ -12,14 +12,13 @@ from skillyard import _wire
 from skillyard_core.aws.names import RELEASE_BLOBS, RELEASE_BUILDS, RELEASE_FILE
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.code.model import TYPED_REQUIREMENT, Code
-from skillyard_core.limits import MIB
 from skillyard_core.project.model import Project, Release, Target
 from skillyard_core.shapes import adapter
 from skillyard_core.skills.model import Skill
-from skillyard_infra.bundling import packages
+from skillyard_infra.bundling import node, packages
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint, trim_cache
 from skillyard_infra.bundling.machines import Machine
-from skillyard_infra.bundling.sizes import LAMBDA_BYTES, fitted
+from skillyard_infra.bundling.sizes import fitted, require_fit
 from skillyard_infra.errors import BuildError
 
 CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
@@ -109,25 +108,26 @@ class Bundles:
         That changes with any shared file, so `dev`, which upgrades as it starts, leaves it out.
         """
         skill = skill if on_aws else replace(skill, former_digest="")
-        files: Files = {**code.files, _wire.BUNDLE_FILE: _describe(skill, code)}
+        described, owner = {_wire.BUNDLE_FILE: _describe(skill, code)}, f"{skill.source}: {skill.name}"
+        if code.script:
+            archive = node.function_code(code, described, self._machine, owner, self.warnings.append)
+            require_fit(archive.unzipped_bytes, owner)
+            return archive
+        files: Files = {**code.files, **described}
         base = self._packages(skill, code)
         if base and (clashes := sorted(base.names() & files.keys())):
             raise BuildError(f"{skill.source}: a requirement also installs {', '.join(clashes)}. Rename your file.")
         if base:
-            owner = f"{skill.source}: {skill.name}"
             base = fitted(base, files, self.skill_layer, owner=owner, warn=self.warnings.append)
         archive = cached(fingerprint(files), lambda _: files, base=base)
-        size = archive.unzipped_bytes + self.skill_layer.unzipped_bytes
-        if size > LAMBDA_BYTES:
-            raise BuildError(
-                f"{skill.source}: {skill.name} is {size / MIB:.0f} MiB with its requirements and layer, and Lambda "
-                f"takes {LAMBDA_BYTES // MIB}. Drop a requirement, or read large files from S3."
-            )
+        require_fit(archive.unzipped_bytes + self.skill_layer.unzipped_bytes, owner)
         return archive
 
     def build_of(self, skill: Skill, code: Code, target: Target) -> str:
         """A digest of what decides whether a skill's handler loads, apart from Skillyard's own layer."""
         installed = base.digest if (base := self._packages(skill, code)) else None
+        if code.script:  # its packages and its runtime are in its own archive
+            installed = self.skill(skill, code).digest
         return digest_of([skill.digest, installed, code.memory_mb, repr(code.vpc), target.python, target.architecture])
 
     def _packages(self, skill: Skill, code: Code) -> Archive | None:
@@ -230,5 +230,5 @@ def _files_of(package: str) -> dict[str, Path]:
     return {
         f"{package}/{name}": path
         for name, path in files_under(Path(spec.origin).parent).items()
-        if not any(part == "__pycache__" or part.startswith(".") for part in name.split("/"))
+        if not any(part in ("__pycache__", node.SOURCES.name) or part.startswith(".") for part in name.split("/"))
     }

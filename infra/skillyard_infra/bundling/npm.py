@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import os
 import posixpath
 import re
 import shutil
 import subprocess
 import tarfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from skillyard_core import cache
+from skillyard_core.ids import digest_of
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint
 from skillyard_infra.bundling.machines import Machine
 from skillyard_infra.errors import BuildError
@@ -22,6 +25,7 @@ NODE_SHA256 = {
     "x64": "72e21d4997cdf1d1b4046a02d2d8556a5efae6d1d734d077674bc6b1e83a117e",
 }
 NODE_FILE = "runtime/node"
+KEPT_SECONDS = 30 * 24 * 3600  # since an install was last used
 # Nothing reads source maps there, and npm's own record names the registry that it used.
 _UNUSED = re.compile(r".*\.[cm]?[jt]s\.map|(.*/)?\.package-lock\.json")
 
@@ -29,7 +33,7 @@ _UNUSED = re.compile(r".*\.[cm]?[jt]s\.map|(.*/)?\.package-lock\.json")
 def runtime(machine: Machine, owner: str) -> tuple[Archive | None, str]:
     """The archive that holds Node, and its path there. This machine has a Node of its own."""
     if machine.platform is None:
-        return None, _program("node", owner)
+        return None, program("node", owner)
     if machine.python == "3.11":
         raise BuildError(f"{owner} needs Node, which Lambda's Python 3.11 is too old a system for. Use 3.12 or later.")
     cpu = _cpu(machine)
@@ -88,22 +92,67 @@ def command(archive: Archive, place: str, packages: Sequence[str], wanted: str |
     return scripts[wanted]
 
 
+def tools(packages: Sequence[str], owner: str) -> Path:
+    """The `node_modules` folder of pinned packages that run on this machine."""
+    return _modules(["install", "--no-save", *packages], {}, Machine.host(), owner)
+
+
+def dependencies(files: Mapping[str, Path], machine: Machine, owner: str) -> Path:
+    """The `node_modules` folder of a skill's package.json, at the versions of its lock file if it has one."""
+    listings = {name: files[name] for name in ("package.json", "package-lock.json") if name in files}
+    cache.trim(_installs(), keep_bytes=0, keep_seconds=KEPT_SECONDS)
+    return _modules(["ci" if len(listings) > 1 else "install"], listings, machine, owner)
+
+
+def with_install_scripts(modules: Path) -> list[str]:
+    """Names the packages that asked to run code as they were installed."""
+    record = modules / ".package-lock.json"
+    installed = json.loads(record.read_bytes())["packages"] if record.exists() else {}
+    return [path.rpartition("node_modules/")[2] for path, about in installed.items() if about.get("hasInstallScript")]
+
+
+def holds(modules: Path, endings: tuple[str, ...]) -> bool:
+    return any(name.endswith(endings) for _, _, names in os.walk(modules) for name in names)
+
+
+def shipped(modules: Path, place: str = "node_modules") -> Files:
+    return {f"{place}/{name}": path for name, path in files_under(modules).items() if not _UNUSED.fullmatch(name)}
+
+
+def _modules(arguments: Sequence[str], listings: Mapping[str, Path], machine: Machine, owner: str) -> Path:
+    def fill(entry: Path) -> None:
+        for name, path in listings.items():
+            shutil.copyfile(path, entry / name)
+        _install_into(entry, arguments, machine, owner)
+        (entry / "node_modules").mkdir(exist_ok=True)
+
+    recipe = digest_of([arguments, fingerprint(listings), machine.fingerprint])
+    return cache.filled(_installs() / recipe, fill, holding="node_modules") / "node_modules"
+
+
+def _installs() -> Path:
+    return cache.cache_folder() / "npm"
+
+
 def _install(arguments: Sequence[str], work: Path, place: str, machine: Machine, owner: str) -> Files:
+    _install_into(work, arguments, machine, owner)
+    return shipped(work / "node_modules", f"{place}/node_modules")
+
+
+def _install_into(work: Path, arguments: Sequence[str], machine: Machine, owner: str) -> None:
     system = ["--os=linux", "--libc=glibc", f"--cpu={_cpu(machine)}"] if machine.platform else []
     _npm([*arguments, f"--prefix={work}", "--omit=dev", "--no-bin-links", "--no-audit", *system], work, owner)
-    installed = files_under(work / "node_modules")
-    return {f"{place}/node_modules/{name}": path for name, path in installed.items() if not _UNUSED.fullmatch(name)}
 
 
 def _npm(arguments: Sequence[str], work: Path, owner: str) -> None:
     options = ["--ignore-scripts", "--no-fund", "--no-update-notifier", "--color=false", "--loglevel=error"]
-    command = [_program("npm", owner), *arguments, *options]
+    command = [program("npm", owner), *arguments, *options]
     result = subprocess.run(command, cwd=work, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if result.returncode:
         raise BuildError(f"{owner}: its packages could not be installed.\n{result.stderr.strip()}")
 
 
-def _program(name: str, owner: str) -> str:
+def program(name: str, owner: str) -> str:
     if path := shutil.which(name):
         return path
     raise BuildError(f"{owner} needs `{name}` on your PATH. It comes with Node.js.")

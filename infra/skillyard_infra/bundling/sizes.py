@@ -6,6 +6,7 @@ from pathlib import Path
 
 from skillyard_core.limits import MIB
 from skillyard_infra.bundling.archives import Archive, Files, cached, files_under
+from skillyard_infra.errors import BuildError
 
 LAMBDA_BYTES = 250 * MIB  # a function and its layers, unzipped
 
@@ -20,6 +21,14 @@ def fitted(packages: Archive, files: Files, layer: Archive, *, owner: str, warn:
         packages = _without(_is_bytecode, packages)
         warn(f"{owner} fits Lambda only without bytecode, so each cold start compiles its packages. Drop one of them.")
     return packages
+
+
+def require_fit(size: int, owner: str) -> None:
+    if size > LAMBDA_BYTES:
+        raise BuildError(
+            f"{owner} is {size / MIB:.0f} MiB with its requirements and layer, and Lambda "
+            f"takes {LAMBDA_BYTES // MIB}. Drop a requirement, or read large files from S3."
+        )
 
 
 def _is_test(name: str) -> bool:

@@ -28,6 +28,7 @@ from skillyard_core.ids import digest_of
 from skillyard_core.kinds.code import typed
 from skillyard_core.kinds.code.manifest import MANIFEST_NAMES, Manifest, read_manifest
 from skillyard_core.kinds.code.model import Code
+from skillyard_core.kinds.code.scripts import SCRIPT_HANDLERS, read_scripts
 from skillyard_core.kinds.code.shared import SharedCode
 from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
 from skillyard_core.skills.format import code_settings_for
@@ -35,11 +36,16 @@ from skillyard_core.skills.model import Skill
 from skillyard_core.spelling import quoted, suggestion
 
 HANDLER = "handler.py"
-_MANIFEST = Marker("manifest", MANIFEST_NAMES, companions=(HANDLER,), stands_in=is_typed)
 _NAMES_FILES = {
     ".py": re.compile(rb"\bFile\b"),
     **dict.fromkeys((".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"), re.compile(rb"\b(File|files)\b")),
 }
+_MANIFEST = Marker(
+    "manifest",
+    MANIFEST_NAMES,
+    companions=(HANDLER, *SCRIPT_HANDLERS),
+    stands_in=lambda path: path.name == HANDLER and is_typed(path),
+)
 _REQUIREMENTS = "requirements.txt"
 _NEAR_REQUIREMENTS = re.compile(r"(?i)requi?re?ments?(\.txt){0,2}")
 _ELSEWHERE = re.compile(r"\s*(-[rce]|--(requirement|constraint|editable)\b|\.\./|/|(\S+\s*@\s*)?file:)")
@@ -89,7 +95,9 @@ class CodeReader(Reader):
             shared = read_code(tree.top / SHARED, tree.shared, self.findings)
             folders = tree.folders[_MANIFEST]
             for path, others in folders.items():
-                if path.name != HANDLER:
+                if handler := self._script_handler(path, others):
+                    self._read_script(self.findings.source(path), handler, others, shared)
+                elif path.name != HANDLER:
                     self._read_skill(self.findings.source(path), others, shared)
             if typed := {path: others for path, others in folders.items() if path.name == HANDLER}:
                 self._read_typed(typed, shared)
@@ -97,6 +105,8 @@ class CodeReader(Reader):
                 if path.name.lower() == HANDLER:
                     lacks = "has no skill.json beside it and no function under @skill"
                     self.findings.source(path).warn(1, f"{lacks}, so it is not deployed; add one")
+                elif path.name in SCRIPT_HANDLERS:
+                    self.findings.source(path).warn(1, "has no skill.json beside it, so it is not deployed; add one")
 
     def read_alone(self, source: Source) -> bool:
         """Reads a manifest without its handler, or one file of code."""
@@ -140,12 +150,32 @@ class CodeReader(Reader):
             self.inventory.add(replace(skill, digest=digest, former_digest="" if former == digest else former))
             self.inventory.build(name, replace(code, statements=statements, **settings))
 
+    def _script_handler(self, marking: Path, others: Sequence[Path]) -> Path | None:
+        """Gives the folder's handler if that is not Python, and refuses a second one."""
+        handlers = [path for name in _MANIFEST.companions if (path := marking.with_name(name)) in (marking, *others)]
+        for second in handlers[1:]:
+            self.findings.source(second).error(1, f"stands beside {handlers[0].name}; keep one handler to a folder")
+        return handlers[0] if handlers and handlers[0].name != HANDLER else None
+
+    def _read_script(self, source: Source, handler: Path, others: Sequence[Path], shared: CodeFolder) -> None:
+        errors = self.findings.errors
+        manifest = read_manifest(source)
+        folder = read_scripts(handler, others, shared.files, self.findings)
+        if manifest is None or not manifest.skill.name:
+            self.inventory.names.add(source.path.parent.name)
+            return
+        skill = manifest.skill
+        if self.inventory.claim(skill.name, source, manifest.node["name"].line) and self.findings.errors == errors:
+            digest, has_preview = digest_of([skill.digest, folder.digest]), folder.mentions("preview")
+            self.inventory.add(replace(skill, digest=digest, former_digest=digest, has_preview=has_preview))
+            self._found[skill.name] = manifest.node, folder.code
+
     def _read_skill(self, source: Source, others: Sequence[Path], shared: CodeFolder) -> None:
         errors = self.findings.errors
         manifest = read_manifest(source)
         own = read_code(source.path.parent, others, self.findings)
         if HANDLER not in own.files:
-            source.error(1, f"has no {HANDLER} beside it; add one, in Python, with def execute(ctx):")
+            source.error(1, f"has no {HANDLER} beside it; add one with def execute(ctx):, or a handler.ts")
         elif is_typed(own.files[HANDLER]):
             source.error(1, f"stands beside a {HANDLER} that uses @skill, which says the same things; keep one of them")
         sound = self.findings.errors == errors

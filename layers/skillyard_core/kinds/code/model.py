@@ -11,6 +11,16 @@ TYPED_REQUIREMENT = "pydantic>=2.10,<3"
 
 
 @dataclass(frozen=True, kw_only=True)
+class Script:
+    """What is special to a TypeScript or JavaScript skill."""
+
+    handler: str  # `handler.ts` or `handler.js`
+    folder: str  # from the project's root, so that an error can name the author's file
+    has_packages: bool = False
+    bundles_packages: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class Code:
     """What goes into one code skill's function and role."""
 
@@ -20,3 +30,4 @@ class Code:
     config: dict[str, Any] = field(default_factory=dict)  # `ctx.config`
     memory_mb: int = 256
     vpc: Vpc | None = None
+    script: Script | None = None  # without one, the handler is Python

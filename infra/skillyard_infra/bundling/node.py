@@ -1,0 +1,138 @@
+"""What goes into the function of a TypeScript or JavaScript skill: its bundle, its packages and the Node runtime.
+
+The runtime lies in the function's own code and in no layer, so the two always change in one step.
+"""
+
+import json
+import re
+import shutil
+from collections.abc import Callable
+from html.entities import html5
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import skillyard
+from skillyard import _bounds, _contacts, _files, _json, _log, _redaction, _runtime, _secrets, _spellings, _wire
+from skillyard._runtime import supervisor, transfer
+from skillyard._runtime.upload import ATTEMPT_SECONDS, PAUSES
+from skillyard_core.files.layout import SHARED
+from skillyard_core.kinds.code.model import Code, Script
+from skillyard_infra.bundling import esbuild, npm
+from skillyard_infra.bundling.archives import Archive, Files, cached, files_under, fingerprint
+from skillyard_infra.bundling.machines import Machine
+from skillyard_infra.errors import BuildError
+
+LAMBDA_RUNTIME = "nodejs24.x"
+RUNTIME_FOLDER = "skillyard-runtime"
+LAMBDA_HANDLER = f"{RUNTIME_FOLDER}/index.handle"
+SOURCES = Path(skillyard.__file__).with_name("_node")
+
+_BUNDLE = "skillyard-handler.mjs"
+_ENTITIES = "entities.json"
+# A package finds such a file by its own place on disk, which it would lose in a bundle.
+_NATIVE = (".node", ".wasm")
+
+
+def function_code(code: Code, own: Files, machine: Machine, owner: str, warn: Callable[[str], None]) -> Archive:
+    """Builds a skill's archive, with the files in `own` added."""
+    script = code.script
+    assert script
+    installed = npm.dependencies(code.files, machine, owner) if script.has_packages else None
+    if installed and (skipped := npm.with_install_scripts(installed)):
+        warn(f"{owner}: the install scripts of {', '.join(skipped)} were not run. Most packages work without them.")
+    base, unbundled = _runtime_of(["index.ts", "worker.ts"], owner), None
+    if installed and (not script.bundles_packages or npm.holds(installed, _NATIVE)):
+        base = unbundled = cached(["unbundled", installed.parent.name], lambda _: npm.shipped(installed), base=base)
+
+    def build(work: Path) -> Files:
+        return {**code.files, **own, **_bundled(code, script, work, None if unbundled else installed, owner)}
+
+    recipe = [fingerprint({**code.files, **own}), script.folder, installed and installed.parent.name]
+    return cached(recipe, build, base=base)
+
+
+def testing_entry(owner: str) -> Archive:
+    """What `run_skill` starts in the place of Lambda's handler."""
+    return _runtime_of(["testing.ts"], owner)
+
+
+def build_runtime(entries: list[Path], folder: Path, owner: str) -> None:
+    """Compiles modules of the runtime into `folder`, with the files that they read."""
+    defined = [f"--define:SHARED.{name}={json.dumps(value)}" for name, value in _shared().items()]
+    # Unless it is minified, its comments name the paths of this machine.
+    options = [f"--outdir={folder}", "--entry-names=[name]", "--format=cjs", "--minify", *defined]
+    esbuild.bundle([*map(str, entries), *options], SOURCES, owner, node_path=esbuild.tools(owner))
+    (folder / _ENTITIES).write_text(json.dumps(html5))
+    (folder / "package.json").write_text('{"type": "commonjs"}')  # whatever the skill's own says
+
+
+def _runtime_of(entries: list[str], owner: str) -> Archive:
+    def build(work: Path) -> Files:
+        build_runtime([SOURCES / name for name in entries], work / RUNTIME_FOLDER, owner)
+        return files_under(work)
+
+    return cached([entries, fingerprint(files_under(SOURCES)), _shared(), esbuild.TOOLS], build)
+
+
+def _bundled(code: Code, script: Script, work: Path, packages: Path | None, owner: str) -> Files:
+    """Bundles a copy of the files that the skill's digest covers, laid out as in the project."""
+    folder = PurePosixPath(script.folder)
+    for name, path in code.files.items():
+        copy = work / (folder.parts[0] if name.startswith(f"{SHARED}/") else folder) / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    shutil.copyfile(SOURCES / "results.ts", work / "skillyard.ts")
+    if packages:
+        (work / "node_modules").symlink_to(packages)
+    options = [f"--outfile={_BUNDLE}", "--format=esm", "--keep-names", "--alias:skillyard=./skillyard.ts"]
+    options += ["--sourcemap=external", "--sources-content=false", "--preserve-symlinks", "--metafile=inputs.json"]
+    options += ["--packages=external"] if script.has_packages and not packages else []
+    esbuild.bundle([f"./{folder / script.handler}", *options], work, owner)
+    for name, read in json.loads((work / "inputs.json").read_bytes())["inputs"].items():
+        for each in read["imports"]:
+            if each["path"].startswith("../") and not each.get("external"):
+                raise BuildError(f"{name}: error: {each['original']} lies outside the skill's folder and {SHARED}.")
+    return {name: work / name for name in (_BUNDLE, f"{_BUNDLE}.map")}
+
+
+def _shared() -> dict[str, Any]:
+    """The Python runtime's limits, names and patterns, as the Node runtime's `SHARED`."""
+    return {
+        "BUNDLE_FILE": _wire.BUNDLE_FILE,
+        "HANDLER_FILE": _BUNDLE,
+        "ENTITIES_FILE": _ENTITIES,
+        "SECRET_PREFIX_VARIABLE": _wire.SECRET_PREFIX_VARIABLE,
+        "PEOPLE_TABLE_VARIABLE": _wire.PEOPLE_TABLE_VARIABLE,
+        "PEOPLE_PARTITION_TEXT": _wire.PEOPLE_PARTITION,
+        "CONTACTS_PERMISSION_TEXT": _contacts.PERMISSION,
+        "LOAD_SECONDS": _wire.LOAD_SECONDS,
+        "PREVIEW_SECONDS": _wire.PREVIEW_SECONDS,
+        "REPLY_SECONDS": _runtime.REPLY_SECONDS,
+        "TICK_SECONDS": supervisor.TICK_SECONDS,
+        "MEMORY_SHARE": supervisor.MEMORY_SHARE,
+        "UPLOAD_PAUSES": PAUSES,
+        "UPLOAD_SECONDS": ATTEMPT_SECONDS,
+        "CACHE_SECONDS": _secrets.CACHE_SECONDS,
+        "MISSING_CODES": sorted(_secrets._MISSING),
+        "MISSING_SECRET_TEXT": str(_secrets.MissingSecretError("{}")),
+        "MAX_DEPTH": _json.MAX_DEPTH,
+        "RESULT_CHARACTERS": _bounds.RESULT_CHARACTERS,
+        "ERROR_CHARACTERS": _bounds.ERROR_CHARACTERS,
+        "FIELD_CHARACTERS": _log.FIELD_CHARACTERS,
+        "FILE_COUNT": _wire.MOST_FILES,
+        "FILE_BYTES": _wire.FILE_BYTES,
+        "NAME_BYTES": _files.NAME_BYTES,
+        "UNSHOWABLE_PATTERN": _files._UNSHOWABLE.pattern,
+        "MEDIA_TYPE_PATTERN": _files._MEDIA_TYPE.pattern,
+        "TRANSFER_PAUSES": transfer.PAUSES,
+        "SILENCE_SECONDS": transfer.SILENCE_SECONDS,
+        "TOKEN_COUNT": _redaction._MOST_TOKENS,
+        "MARK_TEXT": _redaction.MARK,
+        "ESCAPE_PATTERN": re.sub(r"\s", "", _spellings._ESCAPE.pattern),
+        "ESCAPE_DEPTH": _spellings._NESTING,
+        "GAP_PATTERN": _spellings._GAP.pattern.removesuffix("++"),
+        "WINDOW_CHARACTERS": _spellings._WINDOW,
+        "SHORTEST_CHARACTERS": _spellings._SHORTEST,
+        "SHORTEST_BASE64_CHARACTERS": _spellings._SHORTEST_BASE64,
+        "SHORTEST_START_CHARACTERS": _spellings._SHORTEST_START,
+    }

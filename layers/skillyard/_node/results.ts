@@ -1,0 +1,32 @@
+/** What a handler gets from `import { ok, fail, File } from "skillyard"`. It goes into the skill's own bundle. */
+
+import type * as declared from "skillyard";
+
+export const ok: typeof declared.ok = (data, { files } = {}) => ({ success: true, data, ...(files && { files }) });
+
+export const fail: typeof declared.fail = (error) => ({ success: false, error });
+
+export class File implements declared.File {
+  readonly size: number;
+  readonly #content: Buffer;
+
+  constructor(
+    readonly name: string,
+    content: string | Uint8Array | ArrayBuffer,
+    readonly mediaType: string | undefined = undefined,
+  ) {
+    if (typeof content !== "string" && !(content instanceof Uint8Array || content instanceof ArrayBuffer)) {
+      throw new TypeError("Write new File(name, content), with text or bytes as the content.");
+    }
+    this.#content = Buffer.from(content as string);
+    this.size = this.#content.length;
+  }
+
+  async content(): Promise<Buffer> {
+    return this.#content;
+  }
+
+  async text(encoding?: string): Promise<string> {
+    return new TextDecoder(encoding).decode(this.#content);
+  }
+}

@@ -1,0 +1,96 @@
+// The types of a Skillyard handler. `skillyard types` prints those of the installed release.
+
+declare module "skillyard" {
+  /** What `handler.ts` exports: as `handler`, as its default, or as a class. */
+  export interface SkillHandler<Input = Record<string, unknown>> {
+    execute(ctx: SkillContext<Input>): SkillResult | Promise<SkillResult>;
+    /** Tells an approver what the call would do. It runs unapproved, so it must only read. */
+    preview?(ctx: SkillContext<Input>): SkillResult | Promise<SkillResult>;
+  }
+
+  /** One call of a skill. */
+  export interface SkillContext<Input = Record<string, unknown>> {
+    /** Already validated, with defaults filled in. */
+    input: Input;
+    /** A good idempotency key for the API that you call. */
+    runId: string;
+    caller: Caller;
+    agentPersona: Persona | undefined;
+    selfEmail: string | undefined;
+    /** Undefined unless the manifest declares the permission `contacts:read`. */
+    contacts: Contacts | undefined;
+    /** Another name for `contacts`. */
+    contactService: Contacts | undefined;
+    /** The `config:` under the skill's name in the settings. */
+    config: Record<string, unknown>;
+    log: Logger;
+    /** A secret that the manifest declares. Throws an error named `MissingSecretError` if the vault has no value. */
+    secret(key: string): string;
+    /** The access token of a connection that the manifest declares. */
+    token(connection: string): string;
+  }
+
+  export type SkillResult = { success: true; data?: unknown; files?: File[] } | { success: false; error: string };
+
+  /** A success. `data` is any JSON value, and the caller gets a link to each of the `files`. */
+  export function ok(data?: unknown, more?: { files?: File[] }): SkillResult;
+
+  /** A failure. The agent reads `error`, so say what went wrong and what might work. */
+  export function fail(error: string): SkillResult;
+
+  /** A file of a result, or the value of an input of the type `file`. */
+  export class File {
+    /** Text is kept as UTF-8. Without a `mediaType`, the caller gets the one that the name's ending stands for. */
+    constructor(name: string, content: string | Uint8Array | ArrayBuffer, mediaType?: string);
+    readonly name: string;
+    readonly mediaType: string | undefined;
+    /** In bytes. */
+    readonly size: number;
+    content(): Promise<Uint8Array>;
+    /** The content as text, without the byte order mark that a spreadsheet puts before it. */
+    text(encoding?: string): Promise<string>;
+  }
+
+  /** An agent, and the person and space it acts for, if any. `roles` are the person's. */
+  export interface Caller {
+    agent: string;
+    person: string | undefined;
+    roles: string[];
+    space: string | undefined;
+  }
+
+  /** How the calling agent presents itself. */
+  export interface Persona {
+    displayName: string | undefined;
+    title: string | undefined;
+    emailSignature: string | undefined;
+  }
+
+  /** The people directory, without those who are disabled. */
+  export interface Contacts {
+    get(person: string | undefined): Promise<Contact | undefined>;
+    /** People with every word of the query in their id, name, emails or identities, best first. */
+    search(query: string, limit?: number): Promise<Contact[]>;
+  }
+
+  export interface Contact {
+    id: string;
+    name: string;
+    emails: string[];
+    identities: string[];
+    roles: string[];
+    spaces: string[];
+    attributes: Record<string, unknown>;
+  }
+
+  /** Called as pino's logger is: `log.info({ channel }, "sent %d", count)`, or `log.error({ err }, "gave up")`. */
+  export interface Logger extends Record<"trace" | "debug" | "info" | "warn" | "error" | "fatal", LogMethod> {
+    /** A logger that adds these fields to every line. */
+    child(fields: object): Logger;
+  }
+
+  export interface LogMethod {
+    (fields: object, message?: string, ...values: unknown[]): void;
+    (message: unknown, ...values: unknown[]): void;
+  }
+}

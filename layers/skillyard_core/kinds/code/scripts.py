@@ -1,0 +1,98 @@
+"""Reads the folder of a TypeScript or JavaScript skill, with no Node. Its syntax is checked when it is bundled."""
+
+import codecs
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from skillyard_core.files.folders import is_test
+from skillyard_core.files.json_text import read_json
+from skillyard_core.files.layout import SHARED
+from skillyard_core.files.nodes import Node
+from skillyard_core.files.sources import Findings, Source
+from skillyard_core.ids import digest_of
+from skillyard_core.kinds.code.model import Code, Script
+
+SCRIPT_HANDLERS = ("handler.ts", "handler.js")
+PACKAGE = "package.json"
+LOCK = "package-lock.json"
+
+_SCRIPT = re.compile(r".*\.[cm]?[jt]sx?", re.S)
+_TEST = re.compile(r"(.*/)?(__tests__/.*|[^/]*\.(test|spec)\.[cm]?[jt]sx?)", re.S)
+_PYTHONS = re.compile(r".*\.py|requirements\.txt", re.S)
+_OURS = ("skillyard-bundle.json", "skillyard-handler.mjs", "skillyard-runtime", SHARED)
+# A path, a workspace or a git repository, which npm would build by running its scripts.
+_ELSEWHERE = re.compile(r"(?!npm:|https://\S+\.(tgz|tar\.gz)\Z).*[:/].*|\..*", re.S)
+
+
+@dataclass(frozen=True)
+class ScriptFolder:
+    code: Code
+    digest: str
+
+    def mentions(self, word: str) -> bool:
+        """Tells whether any of its scripts, or of the shared ones, has such a word."""
+        return _mentions(self.code.files, word)
+
+
+def read_scripts(handler: Path, paths: Iterable[Path], shared: Mapping[str, Path], findings: Findings) -> ScriptFolder:
+    """Checks and fingerprints the files beside a handler, and if it names `_shared`, all there that is not Python."""
+    own = {path.relative_to(handler.parent).as_posix(): path for path in paths}
+    for name, path in own.items():
+        if (top := name.partition("/")[0]) in _OURS:
+            findings.source(path).error(1, f"would hide the {top} that Skillyard puts beside the handler; rename it")
+    shared = shared if _mentions(own, SHARED) else {}
+    every = own | {f"{SHARED}/{name}": path for name, path in shared.items() if not _PYTHONS.fullmatch(name)}
+    files = {name: path for name, path in every.items() if not (is_test(name) or _TEST.fullmatch(name))}
+    package = _read_package(findings.source(own[PACKAGE]), locked=LOCK in own) if PACKAGE in own else None
+    script = Script(
+        handler=handler.name,
+        folder=findings.source(handler).name.rpartition("/")[0],
+        has_packages=package is not None and bool(_dependencies(package)),
+        bundles_packages=package is None or package["skillyard"]["bundle"].boolean() is not False,
+    )
+    digests = {name: _fingerprint(name, findings.source(path)) for name, path in files.items()}
+    return ScriptFolder(Code(files=files, script=script), digest_of(digests))
+
+
+def _mentions(files: Mapping[str, Path], word: str) -> bool:
+    scripts = (path for name, path in files.items() if _SCRIPT.fullmatch(name) and os.access(path, os.R_OK))
+    return any(re.search(rb"\b%b\b" % word.encode(), path.read_bytes()) for path in scripts)
+
+
+def _read_package(source: Source, *, locked: bool) -> Node | None:
+    package = read_json(source)
+    if package is None:
+        return None
+    if not isinstance(package.value, dict):
+        package.error('must be one JSON object, as in {"dependencies": {"zod": "4.1.0"}}')
+        return None
+    package["skillyard"].only(("bundle",))
+    for version in _dependencies(package):
+        if _ELSEWHERE.fullmatch(version.text() or ""):
+            version.error("is no published package, so its changes would go unnoticed; name a version, or copy it in")
+    if _dependencies(package) and not locked:
+        source.warn(1, f"has no {LOCK} beside it, so two deploys may get different versions; run `npm install` there")
+    return package
+
+
+def _dependencies(package: Node) -> list[Node]:
+    return [each for key in ("dependencies", "optionalDependencies") for each in package[key].entries().values()]
+
+
+def _fingerprint(name: str, source: Source) -> str:
+    """For scripts and npm's files, it is the same on Windows."""
+    try:
+        if not (_SCRIPT.fullmatch(name) or name in (PACKAGE, LOCK)):
+            with source.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        data = source.path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    except OSError as error:
+        source.unreadable(error)
+        return ""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        source.error(1, "is not UTF-8 text; save it as UTF-8")
+    return hashlib.sha256(data).hexdigest()
