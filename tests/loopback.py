@@ -3,6 +3,7 @@
 import json
 import threading
 from dataclasses import dataclass
+from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -11,13 +12,22 @@ class Received:
     path: str
     headers: dict
     body: bytes
+    method: str = "POST"
 
     def json(self):
         return json.loads(self.body)
 
+    def parts(self):
+        """The name, the type and the bytes of each part of a multipart form."""
+        message = message_from_bytes(f"content-type: {self.headers['content-type']}\r\n\r\n".encode() + self.body)
+        return [
+            (part.get_param("name", header="content-disposition"), part["content-type"], part.get_payload(decode=True))
+            for part in message.get_payload()
+        ]
+
 
 class Listener(ThreadingHTTPServer):
-    """`answers[path](received)` gives a status and a JSON value, and perhaps headers. The default is 200."""
+    """`answers[path](received)` gives a status and a JSON value or bytes, and perhaps headers. The default is 200."""
 
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
@@ -39,17 +49,19 @@ class Listener(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        received = Received(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        received = Received(
+            self.path, {name.lower(): value for name, value in self.headers.items()}, body, self.command
+        )
         self.server.received.append(received)
         status, value, *headers = self.server.answers.get(self.path, lambda _: (200, "ok"))(received)
-        content = json.dumps(value).encode()
+        content = value if isinstance(value, bytes) else json.dumps(value).encode()
         self.send_response(status)
         for name, text in {"content-length": str(len(content)), **(headers[0] if headers else {})}.items():
             self.send_header(name, text)
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST
+    do_GET = do_PUT = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

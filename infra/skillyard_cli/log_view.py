@@ -58,6 +58,10 @@ def _function(names: Names, name: str) -> str | None:
         return names.skill_function(POLICIES_FUNCTION)
     if name in project.bridges:
         return names.bridge_function(name)
+    if name in project.apis:
+        return names.api_function(name)
+    if operation := next((each for each in project.release.skills if (each.name, each.kind) == (name, "api")), None):
+        return names.api_function(operation.content["api"])
     return names.platform_function(cast(PlatformFunction, name)) if name in get_args(PlatformFunction) else None
 
 
@@ -66,6 +70,8 @@ def deployed_function(names: Names, client: Client, skill: str) -> str:
     kind = client.skills.get(skill)["kind"]
     if kind == "code":
         return names.skill_function(skill)
+    if kind == "api":
+        raise SkillyardError(f"{skill} is in none of this project's descriptions. Name its API instead.")
     for server in client.servers.list() if kind == "mcp" else ():
         if skill in server["skills"]:
             return names.bridge_function(server["name"])
@@ -77,6 +83,8 @@ def _of_run(deployment: Deployment, client: Client, id: str) -> Iterator[_Line]:
     functions = {"router": names.platform_function("router"), "workflow": names.platform_function("workflow")}
     if run["kind"] == "code":
         functions[run["skill"]] = names.skill_function(run["skill"])
+    elif run["kind"] == "api" and (function := _function(names, run["skill"])):
+        functions[run["skill"]] = function
     elif run["kind"] == "mcp":
         functions[run["skill"]] = deployed_function(names, client, run["skill"])
     start = datetime.fromisoformat(run["created_at"]) - _SLACK

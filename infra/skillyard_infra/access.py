@@ -51,9 +51,9 @@ def write_bucket(bucket: s3.Bucket) -> Statements:
 
 
 def invoke_skills(names: Names) -> Statements:
-    # One wildcard: a role's policies have no room for hundreds of names.
-    skills = arn("lambda", f"function:{names.skill_prefix}*")
-    return [*allow("lambda", ["InvokeFunction"], [skills]), *invoke_bridges(names)]
+    # Wildcards: a role's policies have no room for hundreds of names.
+    skills = [arn("lambda", f"function:{prefix}*") for prefix in (names.skill_prefix, names.api_prefix)]
+    return [*allow("lambda", ["InvokeFunction"], skills), *invoke_bridges(names)]
 
 
 def invoke_bridges(names: Names) -> Statements:

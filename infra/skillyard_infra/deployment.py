@@ -21,6 +21,7 @@ from skillyard_core.project.model import Operations, Project
 from skillyard_infra import access, arns
 from skillyard_infra.alarms import Alarms
 from skillyard_infra.api import Api
+from skillyard_infra.apis import ApiFunctions
 from skillyard_infra.approvals import Approvals
 from skillyard_infra.bridges import Bridges
 from skillyard_infra.bundling.bundles import ENTRY_MODULE, Bundles, release_archive
@@ -78,6 +79,7 @@ class Deployment(Construct):
         bridges = Bridges(
             self, "Bridges", project=project, names=names, bundles=bundles, nesting=nesting, on_aws=on_aws
         )
+        apis = ApiFunctions(self, "Apis", project=project, names=names, bundles=bundles, nesting=nesting, on_aws=on_aws)
         self._embedder = Embedder(self, "Embedder", project=project, names=names, storage=storage, on_aws=on_aws)
         router, workflow = self._router(settings.oidc), self._workflow()
         self.user_pool = self._user_pool(project, router) if on_aws else None
@@ -94,7 +96,7 @@ class Deployment(Construct):
 
         # The catalog names a skill only once its function, and the code that will call it, are in place.
         release = self._release(project)
-        release.node.add_dependency(self._skills, bridges, *self._embedder.functions, *readers)
+        release.node.add_dependency(self._skills, bridges, apis, *self._embedder.functions, *readers)
         # A destroy goes backwards, so the registrar ends the waiting before CloudFormation waits for that.
         release.node.add_dependency(approvals.machine)
         approvals.sweep.node.add_dependency(release)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-Kind = Literal["code", "mcp", "prompt", "instructions", "builtin"]
+Kind = Literal["code", "mcp", "api", "prompt", "instructions", "builtin"]
 Risk = Literal["none", "low", "medium", "high", "critical"] | int
 Role = str  # admin, approver, ceo, or one of the project's own
 KeyKind = Literal["personal", "agent", "calling_delegate", "deciding_delegate"]

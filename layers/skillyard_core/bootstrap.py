@@ -28,6 +28,7 @@ from skillyard_core.gate.service import Autonomy
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Key, Person
 from skillyard_core.identity.store import Directory
+from skillyard_core.kinds.api.service import ApiKind
 from skillyard_core.kinds.builtin.service import BuiltinKind, BuiltinSkills
 from skillyard_core.kinds.code.service import CodeKind
 from skillyard_core.kinds.instructions.service import InstructionsKind
@@ -179,6 +180,7 @@ class Platform:
         kinds = [
             CodeKind(functions, names, ledger),
             McpKind(functions, names, ledger, stores.skills, servers),
+            ApiKind(functions, names, ledger),
             PromptKind(),
             InstructionsKind(),
             TaughtKind(taught.teaching, taught.browsing),

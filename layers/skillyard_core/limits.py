@@ -30,6 +30,9 @@ GRANT_LIFETIME = timedelta(days=30)  # however it is used: only a sign-in tells 
 
 CONFIG_FILE_BYTES = MIB
 SKILLS_MD_BYTES = 8 * MIB
+API_DESCRIPTION_BYTES = 32 * MIB
+API_SCHEMA_CHARACTERS = 16_000  # of one operation's inputs
+API_TEXT_CHARACTERS = 1_024  # of its description; some model APIs take no more
 SKILL_FOLDER_FILES = 512
 SKILL_FOLDER_BYTES = 16 * MIB
 PROMPT_CHARACTERS = MIB

@@ -20,6 +20,7 @@ SECTIONS = {
     "judging": ("rules", "Judging a call"),
     "agentdojo": ("rules", "AgentDojo's ground-truth calls"),
     "catalog": ("catalog", "A catalog of 10,000 skills"),
+    "apis": ("apis", "Published API descriptions"),
     "meaning": ("meaning", "Search by meaning"),
     "quotas": ("quotas", "400 code skills"),
     "cost": ("cost", "Cost"),

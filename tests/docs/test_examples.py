@@ -21,6 +21,7 @@ from tests.docs.manual import EXAMPLES, ROOT, written_in
 
 # What the examples take for granted.
 AROUND = {
+    "apis/shop.yaml": "openapi: 3.1.0\npaths: {/orders: {get: {}}}\n",
     "agents/assistant.yaml": "name: assistant\n",
     "config/skillyard.yaml": "name: acme\n",
     "servers/handbook/holidays.md": "Ask first.\n",

@@ -21,7 +21,7 @@ ACKNOWLEDGED = [
     (PLATFORM, r"IAM5\[Resource::<\w+Bucket\w+\.Arn>/\*\]", "Objects are named after runs and digests."),
     (PLATFORM, r"IAM5\[.*:secret:skillyard/acme/operated/\w+/\*\]", "To store and describe secrets; never to read."),
     ("Router|Workflow", r"IAM5\[.*:function:acme_operated_skill_\*\]", "A role has no room for hundreds of names."),
-    ("Router|Workflow|Registrar", r"IAM5\[.*:function:acme_operated_\w+_\*\]", "The bridges, likewise."),
+    ("Router|Workflow|Registrar", r"IAM5\[.*:function:acme_operated_\w+_\*\]", "Bridges and APIs, too."),
     (PLATFORM, r"IAM5\[.*:execution:acme_operated_approvals:\*\]", "They are named after runs."),
     ("Router|Workflow|Events/Role/Resource", r"IAM5\[Resource::\*\]", "A task token names no resource."),
     ("Events/Role/DefaultPolicy", r"IAM5\[Resource::\*\]", "ListStreams takes no resource."),

@@ -7,7 +7,7 @@ from threading import Event, Thread
 
 import watchfiles
 
-FOLDERS = ("skills", "prompts", "agents", "config", "servers")
+FOLDERS = ("skills", "prompts", "agents", "config", "servers", "apis")
 ENV_FILE = ".env"
 LOOK_MS = 250
 

@@ -23,6 +23,7 @@ from skillyard_infra.errors import BuildError
 
 CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
 SKILL_REQUIREMENTS = ("boto3",)
+API_REQUIREMENTS = ("boto3", "urllib3")
 BRIDGE_REQUIREMENTS = ("boto3", "mcp")
 # To add a package, name it here and in pyproject.toml, and run `make pins`.
 PLATFORM_REQUIREMENTS = (
@@ -88,6 +89,10 @@ class Bundles:
     def bridge_layer(self) -> Archive:
         base = self._pinned(BRIDGE_REQUIREMENTS, services=["secretsmanager"])
         return self.with_platform(base)
+
+    @cached_property
+    def api_layer(self) -> Archive:
+        return self.with_platform(self._pinned(API_REQUIREMENTS, services=["secretsmanager"]))
 
     @cached_property
     def platform_code(self) -> Archive:

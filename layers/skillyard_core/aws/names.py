@@ -77,6 +77,10 @@ class Names:
         return f"{self.prefix}mcp_"
 
     @property
+    def api_prefix(self) -> str:
+        return f"{self.prefix}api_"
+
+    @property
     def state_machine(self) -> str:
         return f"{self.prefix}approvals"
 
@@ -93,6 +97,9 @@ class Names:
 
     def bridge_function(self, server: str) -> str:
         return fit_name(self.bridge_prefix + server, 64)
+
+    def api_function(self, api: str) -> str:
+        return fit_name(self.api_prefix + api, 64)
 
     def platform_function(self, function: PlatformFunction) -> str:
         return self.prefix + function

@@ -96,10 +96,10 @@ def _check_file(path: Path, stage: str | None) -> tuple[Path, Report]:
         source.error(1, "there is no such file or folder")
     elif path.name == ".env" or path.name.startswith(".env."):
         read_env_file(source)
-    elif suffix in YAML_SUFFIXES:
-        approvers = _check_yaml(source, inventory, stage)
     elif reader := next((each for each in (kind(inventory) for kind in READERS) if each.read_alone(source)), None):
         reader.settle()
+    elif suffix in YAML_SUFFIXES:
+        approvers = _check_yaml(source, inventory, stage)
     else:
         source.error(1, "is not a file that Skillyard reads; name a manifest, a handler, or a .md or .yaml file")
     return root, Report(tuple(inventory.skills.values()), inventory.findings.problems, approvers)

@@ -21,7 +21,7 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 _AGENT = "an agent is a .yaml file in agents/"
 _SETTINGS = "settings are in config/skillyard.yaml"
-_SERVERS = "MCP servers are in config/skills.yaml"
+_SERVERS = "APIs and MCP servers are in config/skills.yaml"
 _MANIFEST = "a manifest is a skill.json in the skill's own folder under skills/"
 _INSTRUCTIONS = "instructions are a SKILL.md in the skill's own folder under skills/"
 _PROMPTS = "prompts are in a skills.md under skills/, or in any .md file under prompts/"
@@ -38,7 +38,7 @@ _NAMES = {
 # By a file's name, and a line in it.
 _SIGNS = (
     (_DATA, r'^[\s{-]*+"?(pinned_skills|allow_discovery)"?\s*+[:=]', _AGENT),
-    (_DATA, r"^mcp_servers:|^servers:(?=(?s:.*)action_risk)", _SERVERS),
+    (_DATA, r"^mcp_servers:|^(servers|apis):(?=(?s:.*)action_risk)", _SERVERS),
     (_DATA, r'^\s*+"action_risk"\s*+:', _MANIFEST),
     (_DATA, r"^(approvals|self_email|autonomy):|^\s++(approval: always|approvers: \[)", _SETTINGS),
 )

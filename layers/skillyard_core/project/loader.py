@@ -16,6 +16,8 @@ from skillyard_core.files.layout import SKILL_FOLDERS, survey
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings
 from skillyard_core.gate.format import check_rule
+from skillyard_core.kinds.api.format.apis import ApiReader
+from skillyard_core.kinds.api.model import Api
 from skillyard_core.kinds.code.format import CodeReader
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.kinds.instructions.format import InstructionsReader
@@ -33,8 +35,8 @@ from skillyard_core.skills.format import rules_for
 from skillyard_core.skills.model import RESERVED_NAMES, RESERVED_PREFIX, Skill
 from skillyard_core.spelling import nearest, quoted
 
-# Of two that want one name, the earlier gets it.
-READERS: tuple[type[Reader], ...] = (CodeReader, InstructionsReader, PromptReader, ServerReader)
+# Of two that want one name in the same step, the earlier gets it.
+READERS: tuple[type[Reader], ...] = (ApiReader, CodeReader, InstructionsReader, PromptReader, ServerReader)
 
 
 def load_project(root: Path, stage: str | None = None, *, every_stage: bool = False) -> Project:
@@ -67,6 +69,7 @@ def load_project(root: Path, stage: str | None = None, *, every_stage: bool = Fa
         target=configuration.target,
         code=inventory.built(Code),
         bridges=inventory.built(Bridge),
+        apis=inventory.built(Api),
         policies=policies,
         search_model=own_model(configuration.node["search"], settings.search, root),
         blobs=inventory.blobs,

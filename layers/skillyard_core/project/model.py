@@ -6,8 +6,10 @@ from typing import Literal
 
 from skillyard_core.deployment.model import Agent, Settings
 from skillyard_core.files.sources import Problem
+from skillyard_core.kinds.api.model import Api
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.kinds.mcp.model import Bridge, Server
+from skillyard_core.kinds.upstream.model import Function
 from skillyard_core.skills.model import Skill
 
 
@@ -65,6 +67,7 @@ class Project:
     target: Target = Target()
     code: dict[str, Code] = field(default_factory=dict)  # by skill name
     bridges: dict[str, Bridge] = field(default_factory=dict)  # by server name
+    apis: dict[str, Api] = field(default_factory=dict)  # by name
     policies: Code | None = None  # config/policies.py, if it defines any
     search_model: dict[str, Path] = field(default_factory=dict)  # the files of its own embedding model, if any
     blobs: dict[str, Path] = field(default_factory=dict)  # files that skills serve, by SHA-256
@@ -76,9 +79,15 @@ class Project:
         return tuple(problem for problem in self.problems if problem.severity == "error")
 
     @property
+    def upstream_functions(self) -> list[Function]:
+        return [*self.bridges.values(), *(api.function for api in self.apis.values())]
+
+    @property
     def secrets(self) -> frozenset[str]:
         """Every vault key that something in the project reads."""
         declared = (key for skill in self.release.skills for key in (*skill.secrets, *skill.required_secrets))
         settings, servers = self.release.settings, (server.secrets for server in self.release.servers)
         policies = settings.custom_skills.policies.secrets if self.policies else ()
-        return settings.platform_secrets.union(declared, policies, *servers)
+        return settings.platform_secrets.union(
+            declared, policies, *servers, *(api.secrets for api in self.apis.values())
+        )

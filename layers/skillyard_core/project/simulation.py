@@ -13,6 +13,7 @@ from skillyard_core.gate import model as gate
 from skillyard_core.gate.model import Ruling
 from skillyard_core.gate.rules import UNITS, Charge, Facts, history_of, rule_book
 from skillyard_core.identity.model import Grant, Key, Person, Principal
+from skillyard_core.kinds.api.service import accept_operation
 from skillyard_core.kinds.instructions.service import InstructionsKind
 from skillyard_core.kinds.mcp.skills import derive
 from skillyard_core.kinds.prompt.service import PromptKind
@@ -97,6 +98,8 @@ class Simulation:
         )
 
     def _accepted(self, skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
+        if skill.kind is Kind.API:
+            return accept_operation(skill, given)
         if skill.kind is Kind.MCP:
             return accept_upstream(skill, given)
         kind = PromptKind() if skill.kind is Kind.PROMPT else InstructionsKind()  # which accepts as all the others do

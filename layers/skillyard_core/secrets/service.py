@@ -14,6 +14,7 @@ from skillyard_core.errors import InvalidInput, NotFound
 from skillyard_core.identity.model import Principal
 from skillyard_core.paging import Page, Paging, page_of
 from skillyard_core.secrets.store import StoredSecrets, Vault
+from skillyard_core.skills.model import Kind
 from skillyard_core.skills.store import Listings
 
 _KEY = re.compile(r"[A-Za-z0-9_]{1,128}")
@@ -98,7 +99,10 @@ class Secrets:
     def _users(self, deployment: Deployment) -> dict[str, list[str]]:
         users: dict[str, list[str]] = {key: ["(platform)"] for key in deployment.settings.platform_secrets}
         skills = self._listings.get(deployment.published.listing).values()
-        deployed = {skill.name: {*skill.secrets, *skill.required_secrets} for skill in skills if not skill.origin}
+        deployed: dict[str, set[str]] = {}
+        for skill in (each for each in skills if not each.origin):
+            reader = f"(API {skill.source})" if skill.kind is Kind.API else skill.name  # not its thousand operations
+            deployed.setdefault(reader, set()).update(skill.secrets, skill.required_secrets)
         policies = deployment.settings.custom_skills.policies
         deployed["(policies)"] = set(policies.secrets if policies.hooks else ())
         for readers in (deployed, self._other_readers()):

@@ -30,6 +30,7 @@ class Kind(StrEnum):
 
     CODE = "code"
     MCP = "mcp"
+    API = "api"
     PROMPT = "prompt"
     INSTRUCTIONS = "instructions"
     BUILTIN = "builtin"

@@ -107,7 +107,7 @@ def _annotations(request: McpRequest, skill: Skill) -> Json:
     reads = skill.min_score == 0 and not writes and own.get("readOnlyHint") is not False
     destroys = skill.min_score >= RISK_SCORES["high"] or writes or own.get("destructiveHint") is True
     return {
-        "openWorldHint": skill.kind in (Kind.CODE, Kind.MCP),
+        "openWorldHint": skill.kind in (Kind.CODE, Kind.MCP, Kind.API),
         **own,
         "readOnlyHint": reads and not destroys,
         "destructiveHint": destroys,

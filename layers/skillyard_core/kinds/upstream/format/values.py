@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,23 +11,31 @@ from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node
 from skillyard_core.ids import digest_of
 from skillyard_core.kinds.upstream.wire import SECRET_REFERENCE, TOKEN_REFERENCE
+from skillyard_core.skills.model import Kind
 
 _REFERENCE = re.compile(r"\$\{([^}$]*)\}?")
 _CREDENTIAL = re.compile(
     r"(?i)(authorization|auth|cookie|token|secret|passw(or)?d|(api|access|private)[-_]?key|\bkey)$"
 )
 _QUERY_VALUE = re.compile(r"(?<=[?&])([^=&#]+)=([^&#$]+)(?=[&#]|$)")
-_HEADER = Form(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header's name")
+HEADER = Form(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header's name")
 _VARIABLE = Form(r"[A-Za-z_][A-Za-z0-9_]{0,127}", "a variable's name")
-_SDK_HEADERS = re.compile(r"(?i)accept|content-(type|length)|host|mcp-(session-id|protocol-version|method|name)")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class HeaderRules:
+    """Patterns of headers' names, in lower case."""
+
+    reserved: str = r"accept|content-(type|length)|host|mcp-(session-id|protocol-version|method|name)"
+    plain: str = ""  # those whose values are no secrets, and so stay in the file
 
 
 class Values:
     """Reads one server's values, and gathers the vault keys that they need."""
 
-    def __init__(self, server: str) -> None:
-        self._server = server
+    def __init__(self, server: str, *, kind: Kind = Kind.MCP, headers: HeaderRules | None = None) -> None:
+        self._server, self._kind, self._headers = server, kind, headers or HeaderRules()
         self.keys: set[str] = set()
         self.secret_keys: set[str] = set()
         self.setting_keys: set[str] = set()
@@ -65,7 +74,7 @@ class Values:
         node.require("add a line such as url: https://example.com/mcp")
         url = self.text(node).strip()
         if url and not SECRET_REFERENCE.match(url):
-            _check_address(node, SECRET_REFERENCE.sub("0", url))
+            _check_address(node, SECRET_REFERENCE.sub("0", url), self._kind)
         return _QUERY_VALUE.sub(
             lambda pair: f"{pair[1]}={self._literal(node, pair[1], pair[2])}" if _is_credential(pair[1]) else pair[0],
             url,
@@ -73,9 +82,9 @@ class Values:
 
     def headers(self, node: Node) -> dict[str, str]:
         headers = {}
-        for name, value in _named(node, _HEADER).items():
+        for name, value in _named(node, HEADER).items():
             text = self.text(value, tokens=True).strip()
-            if _SDK_HEADERS.fullmatch(name):
+            if re.fullmatch(self._headers.reserved, name.lower()):
                 value.warn("is set by the protocol, and is ignored; remove it")
             elif not text:
                 value.error('is empty; write its value, such as "Bearer ${secret:my_token}"')
@@ -83,6 +92,8 @@ class Values:
                 value.error("holds a no-break space, which a header cannot carry; replace it with a plain one")
             elif not (text.isascii() and text.isprintable()):
                 value.error("holds a line break or a letter outside ASCII, which a header cannot carry")
+            elif re.fullmatch(self._headers.plain, name.lower()):
+                headers[name] = text
             else:
                 refers = SECRET_REFERENCE.search(text) or TOKEN_REFERENCE.search(text)
                 headers[name] = text if refers else self._literal(value, name, text)
@@ -138,7 +149,7 @@ class Values:
 
         Seeding replaces no value, so the key follows the value. Six digits of a hash give nothing away.
         """
-        stem = re.sub(r"[^a-z0-9]+", "_", f"mcp_{self._server}_{name}".lower())[:120]
+        stem = re.sub(r"[^a-z0-9]+", "_", f"{self._kind}_{self._server}_{name}".lower())[:120]
         key = f"{stem}_{digest_of([self._server, name, value])[:6]}"
         self.literals[key] = value
         node.warn("is typed out here, and is copied into the vault; keep secrets out of the file with ${secret:key}")
@@ -163,7 +174,7 @@ def _named(node: Node, form: Form) -> dict[str, Node]:
     return entries
 
 
-def _check_address(node: Node, url: str) -> None:
+def _check_address(node: Node, url: str, kind: Kind) -> None:
     """Reports what is wrong with an address. No message repeats it, since it may hold a key."""
     try:
         parts = urlsplit(url)
@@ -172,10 +183,10 @@ def _check_address(node: Node, url: str) -> None:
     except ValueError:
         sound = False
     if not sound:
-        node.error("must be an address such as https://example.com/mcp")
+        node.error(f"must be an address such as https://example.com/{'mcp' if kind is Kind.MCP else 'v1'}")
     elif parts.username is not None:
         node.error("holds a user name; send credentials in headers, as ${secret:key}")
-    elif parts.path.rstrip("/").endswith("/sse"):
+    elif kind is Kind.MCP and parts.path.rstrip("/").endswith("/sse"):
         node.warn("looks like the retired HTTP+SSE transport; use the server's Streamable HTTP address, often /mcp")
     elif parts.scheme == "http" and parts.hostname not in _LOOPBACK:
         node.warn("is not encrypted; use https unless the server is inside your VPC")

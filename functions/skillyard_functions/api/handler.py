@@ -1,0 +1,71 @@
+"""The entry point of an API's function, and the steps of one call."""
+
+import json
+import os
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from skillyard import _wire
+from skillyard._log import Logger, write_line
+from skillyard._redaction import Redactor
+from skillyard._runtime.upload import upload
+from skillyard._secrets import MissingSecretError, Vault, VaultUnavailableError
+from skillyard_core.errors import InvalidInput, NotStarted
+from skillyard_core.kinds.api.wire import BUNDLE_FILE, Bundle, CallRequest, Reply
+from skillyard_functions.api import results
+from skillyard_functions.api.exchange import Lost, Unsent, send
+from skillyard_functions.api.request import build
+from skillyard_functions.bridge.settings import Settings
+
+_REPLY_SECONDS = 5
+
+
+def handle(event: CallRequest, context: Any) -> Reply:
+    return _relay().handle(event, context.get_remaining_time_in_millis() / 1000)
+
+
+class Relay:
+    def __init__(self, root: Path, vault: Vault) -> None:
+        self._bundle: Bundle = json.loads((root / BUNDLE_FILE).read_bytes())
+        self._vault, self._redactor = vault, Redactor()
+
+    def handle(self, call: CallRequest, seconds_left: float) -> Reply:
+        ends = time.monotonic() + seconds_left
+        log = Logger(write_line, self._redactor, skill=call["skill"], run_id=call["run_id"])
+        reply = self._reply(call, ends - _REPLY_SECONDS, log)
+        if time.time() >= call["upload"]["after"]:
+            upload(cast(_wire.Reply, reply), call["upload"]["url"], ends, log)
+        return reply
+
+    def _reply(self, call: CallRequest, latest: float, log: Logger) -> Reply:
+        binding, bundle = call["binding"], self._bundle
+        if binding["terms"] != bundle["terms"] or (call["approved"] and binding["digest"] != bundle["digest"]):
+            return {"status": "stale"}
+        if call["approved"]:
+            self._vault.forget()
+        what = f"{binding['operation']['method']} {binding['operation']['path']}"
+        try:
+            request = build(call, Settings(bundle["connection"], self._vault.get, self._redactor, call["tokens"]))
+            answer = send(request, min(bundle["timeout_ms"] / 1000, latest - time.monotonic()))
+        except MissingSecretError as error:
+            return results.failed("missing_secret", str(error))
+        except InvalidInput as error:  # the router has seen all but the fixed inputs
+            return results.failed(error.code, self._redactor.text(f"{error.message} Nothing was sent."))
+        except (Unsent, VaultUnavailableError) as error:
+            self._vault.forget()
+            log.error("%s: %s", what, error)
+            return results.failed(NotStarted.code, self._redactor.text(f"{error} Nothing was sent."))
+        except Lost as error:
+            log.error("%s: %s", what, error)
+            return results.unknown(error.code, str(error))
+        log.info("%s: %s", what, answer.status)
+        if answer.status in (401, 403):  # the cause may be a secret that was rotated
+            self._vault.forget()
+        return results.of_answer(answer, call, self._redactor)
+
+
+@cache
+def _relay() -> Relay:
+    return Relay(Path(os.environ["LAMBDA_TASK_ROOT"]), Vault(os.environ[_wire.SECRET_PREFIX_VARIABLE]))

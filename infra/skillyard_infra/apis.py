@@ -1,0 +1,65 @@
+"""One function and one role for each API, however many operations it has."""
+
+import json
+import math
+
+from constructs import Construct
+
+from skillyard import _wire
+from skillyard_core.aws.names import Names
+from skillyard_core.kinds.api.model import Api
+from skillyard_core.kinds.api.wire import BUNDLE_FILE, SPARE_SECONDS, Bundle
+from skillyard_core.limits import MAX_TIMEOUT_MS
+from skillyard_core.project.model import Project
+from skillyard_infra.access import read_secrets
+from skillyard_infra.bundling.archives import Archive, Files, cached, fingerprint
+from skillyard_infra.bundling.bundles import Bundles
+from skillyard_infra.functions import IsolatedFunction, Runtime
+from skillyard_infra.nesting import Nesting
+
+
+class ApiFunctions(Construct):
+    """A project without APIs gets no resource from this."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        project: Project,
+        names: Names,
+        bundles: Bundles,
+        nesting: Nesting,
+        on_aws: bool,
+    ) -> None:
+        super().__init__(scope, id)
+        if not project.apis:
+            return
+        runtime = Runtime.create(
+            self, "Layer", name=f"{names.prefix}apis", target=project.target, layer=bundles.api_layer
+        )
+        for api in project.apis.values():
+            name = names.api_function(api.name)
+            IsolatedFunction(
+                nesting.place(name, self, "ApiGroup"),
+                f"Api-{api.name}",
+                name=name,
+                description=f"Calls the API {api.name}",
+                runtime=runtime,
+                code=api_archive(api),
+                handler="skillyard_functions.api.handler.handle",
+                seconds=min(math.ceil(api.timeout_ms / 1000) + SPARE_SECONDS, MAX_TIMEOUT_MS // 1000),
+                memory_mb=api.function.memory_mb,
+                environment={_wire.SECRET_PREFIX_VARIABLE: names.skill_secrets},
+                may=read_secrets(names.skill_secrets, api.secrets),
+                vpc=api.function.vpc if on_aws else None,
+            )
+
+
+def api_archive(api: Api) -> Archive:
+    """It holds nothing of the description."""
+    bundle = Bundle(
+        name=api.name, digest=api.digest, terms=api.terms, timeout_ms=api.timeout_ms, connection=api.function.connection
+    )
+    files: Files = {BUNDLE_FILE: json.dumps(bundle).encode()}
+    return cached(fingerprint(files), lambda _: files)

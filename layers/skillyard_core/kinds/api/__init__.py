@@ -1,0 +1,1 @@
+"""The kind `api`: each operation of an OpenAPI description is a skill."""

@@ -1,0 +1,1 @@
+"""Reads the `apis` of `config/skills.yaml`, and their descriptions."""

@@ -1,0 +1,60 @@
+"""Runs an API's skills: checks a call's input, and sends it to the API's function with its operation."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from skillyard import _wire
+from skillyard_core.errors import NotStarted
+from skillyard_core.kinds.api import wire
+from skillyard_core.kinds.contract import FunctionKind
+from skillyard_core.kinds.upstream.inputs import accept_upstream
+from skillyard_core.runs.model import Call, Outcome, Run
+from skillyard_core.skills.model import Kind, Skill
+
+
+class ApiKind(FunctionKind):
+    name = Kind.API
+
+    def accept(self, skill: Skill, given: dict[str, Any], timezone: str) -> dict[str, Any]:
+        return accept_operation(skill, given)
+
+    def describe(self, call: Call) -> str:
+        operation = _binding(call.skill)["operation"]
+        return f"{operation['method']} {operation['path']}: {call.skill.description}"
+
+    def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, wire.CallRequest]:
+        """Builds the function's event, which does not name the caller."""
+        binding = _binding(call.skill)
+        return self._names.api_function(binding["api"]), {
+            "run_id": run.id,
+            "skill": run.skill,
+            "input": run.input,
+            "binding": binding,
+            "approved": run.approval is not None,
+            "upload": upload,
+            "tokens": call.tokens,
+        }
+
+    def execute(self, run: Run, call: Call) -> Outcome | None:
+        """Tells a caller whose request was never sent that they may send it again."""
+        outcome = super().execute(run, call)
+        if outcome is None or outcome.result.get("code") != NotStarted.code:
+            return outcome
+        if run.approval is None:
+            raise NotStarted(outcome.result["error"])
+        return replace(outcome, started=False)  # a second try could meet this one's uploaded reply
+
+
+def accept_operation(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
+    """Holds an input to its schema, and to what a request can carry."""
+    from skillyard_core.kinds.api.requests import check_body, head_of  # a project without APIs needs neither
+
+    operation, values = _binding(skill)["operation"], accept_upstream(skill, given)
+    head_of(operation, dict.fromkeys(operation.get("fixed", ()), "fixed") | values)
+    if "body" in operation and wire.BODY in values:
+        check_body(operation["body"], values[wire.BODY])
+    return values
+
+
+def _binding(skill: Skill) -> wire.Binding:
+    return cast(wire.Binding, skill.content)
