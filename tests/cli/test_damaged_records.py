@@ -3,7 +3,7 @@
 import json
 import random
 
-from skillyard_core.aws.tables import Address, Expression, put, update
+from skillyard_core.aws.tables import FORMAT, Address, Expression, put, update
 from tests.api.router.pages.visitor import Visitor
 from tests.api.yard import code_skill, ok, refusal
 from tests.formats.projects import block
@@ -72,6 +72,25 @@ def test_runs_that_are_damaged_are_marked_never_run_and_lose_nothing(skillyard, 
         "expired",
     ]
     assert len(yard.invocations) == 1
+
+
+def test_a_run_of_a_later_format_hides_no_other_and_is_left_as_it_is(yard):
+    later, waiting = (yard.call("pay", {"text": text}) for text in "ab")
+    event, tables = ok(yard.admin.get("/v1/audit"))["items"][-1], yard.platform.stores.tables
+    spoil(yard, later, format=FORMAT + 1)
+    spoil(yard, event, format=FORMAT + 1)
+
+    for path in ("runs", "runs?person=owner", "approvals", "approvals?status=pending"):
+        listed = ok(yard.admin.get(f"/v1/{path}"))
+        assert ([run["id"] for run in listed["items"]], listed["damaged"]) == ([waiting["id"]], [later["id"]]), path
+    assert ok(yard.admin.get("/v1/audit"))["damaged"] == [later["id"], event["id"]]
+    assert waiting["id"] in Visitor(yard, yard.admin_key).client.get("/approvals").text
+    assert "later release" in yard.decide(later).json()["detail"]
+
+    yard.clock.advance(31 * 86_400)
+    assert yard.platform.lifecycle.sweep() == 1
+    stored = yard.cloud.client("dynamodb").get_item(TableName="ledger", Key=tables.log_address(later["id"]).key)
+    assert stored["Item"]["format"] == {"N": str(FORMAT + 1)}
 
 
 def test_every_other_list_names_its_damaged_record_and_a_deploy_mends_its_own(skillyard, yard):

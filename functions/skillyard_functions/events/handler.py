@@ -4,13 +4,13 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from skillyard_core.audit.model import Event
 from skillyard_core.aws.names import ON_CHANGE_ATTRIBUTE
 from skillyard_core.aws.tables import decode, or_damaged, plain
 from skillyard_core.bootstrap import Platform
 from skillyard_core.errors import Unavailable
 from skillyard_core.notifications.model import Delivery
 from skillyard_core.paging import Damaged
+from skillyard_core.runs.store import event_in
 from skillyard_functions.telemetry import observed_platform
 
 log = logging.getLogger("skillyard.events")
@@ -46,14 +46,14 @@ def _follow(changes: list[Record], platform: Platform) -> list[str]:
 
 def _tell(change: Record, platform: Platform, down: set[str]) -> None:
     """Passes over a damaged record, which no second try would mend, and which would hold up all behind it."""
-    old, new = plain(change.get("OldImage") or {}), plain(change.get("NewImage") or {})
+    old, new = (plain(change.get(image) or {}, any_format=True) for image in ("OldImage", "NewImage"))
     if "run" in new:
         read = platform.stores.ledger.items.read
         runs = or_damaged(new["sk"], lambda: (read(old) if old else None, read(new)))
         if not isinstance(runs, Damaged):
             platform.notifications.tell(*runs, down)
     elif ON_CHANGE_ATTRIBUTE in new:
-        event = or_damaged(new["sk"], lambda: decode(Event, new["event"]))
+        event = event_in(new)
         if not isinstance(event, Damaged):
             platform.taught.announcements.announce(event)
 

@@ -170,11 +170,12 @@ class Tables:
             item = self._client.get_item(**_at(address), ConsistentRead=True).get("Item")
         return plain(item) if item else None
 
-    def get_many(self, addresses: Iterable[Address]) -> dict[Address, Item]:
+    def get_many(self, addresses: Iterable[Address], *, any_format: bool = False) -> dict[Address, Item]:
+        """With `any_format`, an item of a later release spoils no other, and whoever reads it must refuse it."""
         wanted = [address for address in dict.fromkeys(addresses) if address.possible]
         found: dict[Address, Item] = {}
         for start in range(0, len(wanted), 100):
-            found |= self._get_batch(wanted[start : start + 100])
+            found |= self._get_batch(wanted[start : start + 100], any_format)
         return found
 
     def query(
@@ -187,8 +188,9 @@ class Tables:
         prefix: str | None = None,
         descending: bool = False,
         page_size: int | None = None,
+        any_format: bool = False,
     ) -> Iterator[Item]:
-        """Yields a partition's items.
+        """Yields a partition's items. `any_format` is as in `get_many`.
 
         Reads a page only when the one before is used up. `after` is a sort key, in the order of reading.
         """
@@ -208,7 +210,7 @@ class Tables:
         while True:
             with aws_errors("its tables"):
                 page = self._client.query(**request)
-            yield from map(plain, page["Items"])
+            yield from (plain(item, any_format=any_format) for item in page["Items"])
             if "LastEvaluatedKey" not in page:
                 return
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
@@ -251,7 +253,7 @@ class Tables:
         else:
             self._client.transact_write_items(TransactItems=[{write.action: write.request} for write in writes])
 
-    def _get_batch(self, addresses: Sequence[Address]) -> dict[Address, Item]:
+    def _get_batch(self, addresses: Sequence[Address], any_format: bool) -> dict[Address, Item]:
         request: Item = {}
         for address in addresses:
             request.setdefault(address.table, {"Keys": [], "ConsistentRead": True})["Keys"].append(address.key)
@@ -260,7 +262,8 @@ class Tables:
             with aws_errors("its tables"):
                 reply = self._client.batch_get_item(RequestItems=request)
             for table, items in reply["Responses"].items():
-                found |= {Address(table, item["pk"], item["sk"]): item for item in map(plain, items)}
+                read = (plain(item, any_format=any_format) for item in items)
+                found |= {Address(table, item["pk"], item["sk"]): item for item in read}
             request = {t: keys | {"ConsistentRead": True} for t, keys in reply.get("UnprocessedKeys", {}).items()}
             if not request:
                 return found
@@ -309,10 +312,11 @@ class Records(Generic[T]):
         return decode(self._kind, self._bucket.blob(blob) if blob and self._bucket else text)
 
 
-def plain(item: Item) -> Item:
+def plain(item: Item, *, any_format: bool = False) -> Item:
     """An item as DynamoDB sends it, in a reply or a stream record, with plain values."""
     values: Item = {name: _value(typed) for name, typed in item.items()}
-    require_known(values.get("format", FORMAT))
+    if not any_format:
+        require_known(values.get("format", FORMAT))
     return values
 
 

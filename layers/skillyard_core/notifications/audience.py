@@ -76,7 +76,7 @@ class Audience:
         return bool(need.rule) and deciders.countable and not deciders.roles and set(deciders.people) <= {self._asker}
 
     def _people(self, ids: Iterable[str]) -> list[Person]:
-        return [person for id in dict.fromkeys(ids) if (person := self._directory.person(id))]
+        return list(self._directory.among(ids))
 
     @cached_property
     def _needed_names(self) -> tuple[str, ...]:

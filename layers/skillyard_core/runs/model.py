@@ -1,10 +1,13 @@
 """A call, the run that it becomes, and every way in which a run's status may change."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal
+
+from pydantic_core import from_json
 
 from skillyard.policies import Change
 from skillyard_core import limits
@@ -161,6 +164,17 @@ def failure(code: str, error: str) -> Result:
     return {"success": False, "error": error, "code": code}
 
 
+def _storable(body: bytes) -> Any:
+    """Reads JSON that can be stored and read back, or gives None. Half of an emoji is mended, as a runtime would."""
+    with suppress(ValueError):
+        return from_json(body, allow_inf_nan=False)
+    from skillyard._json import NotJsonError, plain
+
+    with suppress(ValueError, RecursionError, NotJsonError):
+        return plain(json.loads(body))
+    return None
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How an execution went. With the status `input_required`, `result` holds a question, and the run goes on."""
@@ -187,11 +201,7 @@ class Outcome:
     @classmethod
     def of_reply(cls, skill: str, body: bytes) -> "Outcome":
         """Reads a function's reply, whether it came in time or was uploaded later. It can only end a run, or ask."""
-        try:
-            reply = json.loads(body)
-        except (ValueError, RecursionError):
-            reply = None
-        match reply:
+        match _storable(body):
             case {"status": "done" | "stale" | "unknown" as status, "result": {"success": bool()} as result}:
                 if isinstance(result.get("error", ""), str):
                     if status == "done":

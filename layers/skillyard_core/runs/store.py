@@ -20,6 +20,7 @@ from skillyard_core.aws.clients import Bucket
 from skillyard_core.aws.names import APPROVAL_INDEX, LATE_FOLDER, OPEN_INDEX, OWNER_INDEX, RUNS_FOLDER, TTL_ATTRIBUTE
 from skillyard_core.aws.tables import (
     ABSENT,
+    FIRST_FORMAT,
     LOG,
     QUORUM_FORMAT,
     SHARDS,
@@ -36,6 +37,7 @@ from skillyard_core.aws.tables import (
     encode,
     or_damaged,
     put,
+    require_known,
     shard_of,
     update,
 )
@@ -91,6 +93,7 @@ class RunItems:
 
     def read(self, item: Item) -> Run:
         """A run whose input or result is damaged comes back marked, so that it can still be listed and ended."""
+        require_known(item.get("format", FIRST_FORMAT))
         run = decode(Run, item["run"])
         stored = {name: key for name in _PARTS for key in (name, f"{name}_at") if key in item}
         parts: dict[str, Any] = {
@@ -392,10 +395,10 @@ class Ledger:
         self.bucket.put(_late_key(run), outcome.as_reply())
 
     def history(self, before: str | None) -> Iterator[Run | Event | Damaged]:
-        return (self._run(item) if "run" in item else _event(item) for item in self._newest(None, LOG, before))
+        return (self._run(item) if "run" in item else event_in(item) for item in self._newest(None, LOG, before))
 
     def _load(self, ids: Iterable[str]) -> dict[str, Run]:
-        items = self._tables.get_many(self._tables.log_address(id) for id in ids)
+        items = self._tables.get_many(map(self._tables.log_address, ids), any_format=True)
         return {run.id: run for run in sound(self._runs(items.values()))}
 
     def _newest(self, index: str | None, partition: str, before: str | None) -> Iterator[Item]:
@@ -404,7 +407,15 @@ class Ledger:
             raise Malformed("This cursor is not one that this list gave out.", code="invalid_cursor")
         table = self._tables.ledger
         shards = (
-            self._tables.query(table, f"{partition}#{n}", index=index, after=position, descending=True, page_size=_PAGE)
+            self._tables.query(
+                table,
+                f"{partition}#{n}",
+                index=index,
+                after=position,
+                descending=True,
+                page_size=_PAGE,
+                any_format=True,
+            )
             for n in SHARDS
         )
         return iter(heapq.merge(*shards, key=lambda item: item["sk"], reverse=True))
@@ -412,7 +423,7 @@ class Ledger:
     def _whole(self, keys: Iterator[Item]) -> Iterator[Item]:
         """Reads the items that an index names. It holds only keys, and may lag: the table says what is true."""
         while addresses := [Address(self._tables.ledger, key["pk"], key["sk"]) for key in islice(keys, _PAGE)]:
-            items = self._tables.get_many(addresses)
+            items = self._tables.get_many(addresses, any_format=True)
             yield from (items[address] for address in addresses if address in items)
 
     def _runs(self, items: Iterable[Item]) -> Iterator[Run | Damaged]:
@@ -422,8 +433,12 @@ class Ledger:
         return or_damaged(f"run_{item['sk']}", partial(self.items.read, item))
 
 
-def _event(item: Item) -> Event | Damaged:
-    return or_damaged(f"evt_{item['sk']}", partial(decode, Event, item.get("event", "")))
+def event_in(item: Item) -> Event | Damaged:
+    def read() -> Event:
+        require_known(item.get("format", FIRST_FORMAT))
+        return decode(Event, item.get("event", ""))
+
+    return or_damaged(f"evt_{item['sk']}", read)
 
 
 def _late_key(run: Run) -> str:

@@ -25,7 +25,7 @@ def recounted(approval: Approval, directory: Directory) -> Approval:
 
 
 def _recounted(vote: Decision, approval: Approval, directory: Directory) -> Decision:
-    person = directory.person(vote.by)
+    person = next(directory.among([vote.by]), None)  # one whose record is damaged holds up no other voter
     if person is None or person.disabled or vote.tenure not in (None, person.tenure):
         return replace(vote, counts_for=())
     roles = [role for role in vote.roles if role in person.roles or role in vote.attested_roles]

@@ -47,6 +47,18 @@ def test_a_function_that_dies_or_cannot_be_understood_leaves_its_run_unknown(yar
         assert "hunter2" not in json.dumps(run)  # nothing has redacted what Lambda says
 
 
+def test_a_reply_that_could_not_be_stored_as_it_is_still_ends_its_run(yard):
+    for data, expected in [
+        (r'"cut \ud83d"', ("succeeded", "cut \ufffd")),
+        (r'"\ude00 cut"', ("succeeded", "\ufffd cut")),
+        ("NaN", ("unknown", None)),
+        ("[" * 300 + "]" * 300, ("unknown", None)),
+    ]:
+        lambda_answers(yard, f'{{"status":"done","result":{{"success":true,"data":{data}}}}}'.encode(), died=False)
+        run = yard.call("note")
+        assert ((run["status"], run["result"].get("data")), yard.run(run)) == (expected, run)
+
+
 def test_a_run_whose_function_died_is_never_invoked_again(yard):
     invokes, once = lambda_answers(yard, death("Sandbox.Timedout")), {"Idempotency-Key": "once"}
     direct, approved = yard.call("note", headers=once), yard.call("pay")

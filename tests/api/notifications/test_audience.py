@@ -6,6 +6,7 @@ import pytest
 from moto import mock_aws
 from moto.sns.utils import FilterPolicyMatcher
 
+from skillyard_core.aws.tables import put
 from skillyard_core.notifications.model import mail_filter
 from tests.api.cloud import aws_error
 from tests.api.gate.shop import POLICY, SETTINGS, SHOP, staff
@@ -54,6 +55,21 @@ class Office(Post):
 def office(tmp_path):
     with mock_aws(), Listener() as server:
         yield Office(tmp_path, server)
+
+
+def test_a_damaged_person_loses_their_vote_and_keeps_nobody_else_from_hearing_or_deciding(office):
+    def damage(id):
+        stores = office.yard.platform.stores
+        stores.tables.commit(put(stores.directory.person_records.address(id), {"data": "{"}))
+
+    damage("sam")
+    run = office.yard.call("refund", {"amount": 9000})
+    assert office.told() == FINANCE | {"sam"}  # an address of nobody known may be a list's
+    office.vote(run, "fay")
+    damage("fay")
+    assert office.vote(run, "finn")["status"] == "pending_approval"
+    office.vote(run, "flo")
+    assert office.yard.run(run)["status"] == "succeeded"
 
 
 def test_those_who_can_decide_are_asked_once_and_hear_the_end(office):

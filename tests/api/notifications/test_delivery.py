@@ -204,12 +204,13 @@ def test_a_turn_to_mail_that_passed_during_a_slow_write_is_not_used(post):
 
 
 def test_the_stream_gets_past_a_damaged_record(post):
-    for text in "abc":
+    for text in "abcd":
         post.yard.call("pay", {"text": text})
-    first, second, _ = (
+    first, second, later, _ = (
         record["dynamodb"]["NewImage"]
         for record in post.records
         if record["eventName"] == "INSERT" and "run" in record["dynamodb"]["NewImage"]
     )
     first["run"] = second["input"] = {"S": "{"}
+    later["format"] = {"N": "99"}
     assert (post.flush(), len(post.hook)) == ([], 2)
