@@ -4,9 +4,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import httpx
 import pytest
 from moto import mock_aws
 
+from skillyard_client import ApiError, Client
+from skillyard_client._replies import of_refusal
 from skillyard_core.connections.model import Link, Owner
 from tests.api.connections.provider import SECRET, Provider, User, with_keeper
 from tests.api.yard import PROJECT, Yard, code_skill, ok, refusal
@@ -61,6 +64,15 @@ def test_a_call_is_refused_until_its_own_person_connects_and_no_token_rests_anyw
     link = reply.json()["connect_url"]
     assert link == ada.listed()["connect_url"] != bob.listed()["connect_url"]
     assert ok(yard.admin.get("/v1/runs"))["items"] == []
+    with (
+        Client(
+            yard.url, yard.key(agent="assistant", person="ada"), transport=httpx.MockTransport(yard.serve)
+        ) as client,
+        pytest.raises(ApiError) as refused,
+    ):
+        client.call("read")
+    told = of_refusal(refused.value).body
+    assert (told["connect_url"], "Give the user the `connect_url`" in told["note"]) == (link, True)
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read"}}
     result = ok(ada.agent.post("/mcp", json=message))["result"]
     assert result["isError"]
