@@ -16,6 +16,7 @@ SECTIONS = {
     "cold": ("calls", "Cold starts"),
     "typed": ("calls", "A typed skill's cold start"),
     "typescript": ("typescript", "A TypeScript skill"),
+    "secret": ("calls", "A skill that reads a secret"),
     "warm": ("calls", "Warm calls"),
     "judging": ("rules", "Judging a call"),
     "agentdojo": ("rules", "AgentDojo's ground-truth calls"),

@@ -3,10 +3,12 @@
 import json
 from collections import Counter
 from functools import partial
+from statistics import median
 
 from tests.benchmarks.cloud import Request
 from tests.benchmarks.figures import Figure, cold_ms, in_turn, peak_mib, ratio, warm_ms
 from tests.benchmarks.projects import HARMLESS, RISKY
+from tests.loopback import Listener
 
 STARTS = 11
 CALLS = 1000
@@ -46,6 +48,25 @@ def typed(workshop):
 
     ours, theirs = in_turn(STARTS, skill, partial(first_call, deployment, workshop.fast_mcp, "echo"))
     yield ratio("Typed skill, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.2, to="FastMCP")
+
+
+def secret(workshop):
+    """Lambda gives a function a whole core while it initialises, and afterwards a share by its memory."""
+    deployment, project = workshop.deployment, workshop.secret_project
+    event = skill_event(first_call(deployment, partial(deployment.function, "router")))
+    event["terms"] = project.release.skills[0].terms
+
+    def skill():
+        with workshop.skill("reader", project, AWS_ENDPOINT_URL=vault.url) as function:
+            invocation = function.invoke(event)
+        assert invocation.reply["result"] == {"success": True, "data": 12}, invocation
+        return invocation
+
+    with Listener() as vault:
+        vault.answers["/"] = lambda _: (200, {"SecretString": "twelve chars"})
+        [starts] = in_turn(STARTS, skill)
+    yield Figure("Skill with a secret, CPU through its first call", cold_ms(starts), "ms")
+    yield Figure("  of that in the call, by the clock", median(each.wall for each in starts) * 1000, "ms")
 
 
 def warm(workshop):

@@ -41,7 +41,7 @@ class Function:
     def __init__(self, handler, path, environment=(), cloud=None):
         self._cloud = cloud
         self._log, self._logged = tempfile.TemporaryFile(), 0  # noqa: SIM115
-        variables = {**OFFLINE, "AWS_SESSION_TOKEN": _SESSION_TOKEN, **dict(environment)}
+        variables = {**OFFLINE, "AWS_SESSION_TOKEN": _SESSION_TOKEN, "_HANDLER": handler, **dict(environment)}
         self._process = subprocess.Popen(
             [sys.executable, "-S", "-B", "-P", PROBE, handler, *(["--aws"] if cloud else [])],
             env=variables | {"PYTHONPATH": os.pathsep.join(map(str, path))},

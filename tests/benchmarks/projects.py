@@ -10,6 +10,7 @@ from tests.formats.large import PAPERS, TRADES, VERBS
 from tests.infra.projects import write, write_skill
 
 HARMLESS, RISKY = "echo-0", "echo-1"
+READS_A_SECRET = "from skillyard import ok\n\ndef execute(ctx):\n    return ok(len(ctx.secret('token')))\n"
 TYPED = """\
 from skillyard import skill
 

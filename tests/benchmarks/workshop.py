@@ -14,8 +14,8 @@ from skillyard_infra.bundling.machines import Machine
 from tests.api.cloud import ENVIRONMENT
 from tests.benchmarks.deployment import Deployment
 from tests.benchmarks.function import Function
-from tests.benchmarks.projects import TYPED, write_project
-from tests.infra.projects import load, write
+from tests.benchmarks.projects import READS_A_SECRET, TYPED, write_project
+from tests.infra.projects import load, write, write_skill
 
 PEERS = {
     "fast_mcp": ["fastmcp==4.2.10", "mangum==0.22.0"],
@@ -47,13 +47,19 @@ class Workshop:
     def typed_project(self):
         return load(write(self.folder / "typed", {"skills/echo/handler.py": TYPED.format("text")}))
 
-    def skill(self, name, project=None):
+    @cached_property
+    def secret_project(self):
+        root = self.folder / "secret"
+        write_skill(root, "reader", READS_A_SECRET, inputs={"text": "string"}, secrets=["token"])
+        return load(root)
+
+    def skill(self, name, project=None, **variables):
         project = project or self.project
         [skill] = [each for each in project.release.skills if each.name == name]
         code = project.code[name]
         root, layer = map(self._unpacked, (self._bundles.skill(skill, code), self._bundles.skill_layer))
         environment = {"LAMBDA_TASK_ROOT": str(root), "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(code.memory_mb)}
-        return Function("skillyard._runtime.handle", [root, layer / "python"], environment)
+        return Function("skillyard._runtime.handle", [root, layer / "python"], environment | variables)
 
     def embedder(self, cloud):
         layer = embedder_layer(self._bundles)

@@ -80,6 +80,7 @@ def running(assembly, name, folder, environment):
         **function["Environment"]["Variables"],
         **environment,
         "PYTHONPATH": ":".join(map(str, path)),
+        "_HANDLER": function["Handler"],
         "LAMBDA_TASK_ROOT": str(path[0]),
         "AWS_LAMBDA_RUNTIME_API": sandbox.address,
         "AWS_LAMBDA_FUNCTION_NAME": function["FunctionName"],

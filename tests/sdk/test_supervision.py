@@ -184,3 +184,15 @@ def test_a_worker_can_be_a_fresh_interpreter_as_on_macos(tmp_path):
         assert supervisor.run(invocation(), time.monotonic() + 30) == {"success": True, "data": "-c"}
     finally:
         supervisor.stop()
+
+
+@pytest.mark.parametrize("secrets", [[], ["token"]], ids=["no secret", "a secret"])
+def test_only_a_skill_with_secrets_loads_boto3_before_its_first_call(tmp_path, secrets):
+    source = "import sys; execute = lambda ctx: {'success': True, 'data': 'boto3' in sys.modules}"
+    (tmp_path / "handler.py").write_text(source)
+    supervisor = Supervisor(str(tmp_path), BUNDLE | {"secrets": secrets}, 1024, print, fresh_interpreter=True)
+    try:
+        supervisor.prepare()
+        assert supervisor.run(invocation(), time.monotonic() + 30) == {"success": True, "data": bool(secrets)}
+    finally:
+        supervisor.stop()

@@ -49,3 +49,7 @@ def _supervisor() -> Supervisor:
     with open(f"{root}/{_wire.BUNDLE_FILE}", "rb") as file:  # noqa: PTH123 - pathlib would slow every cold start
         bundle = json.load(file)
     return Supervisor(root, bundle, int(os.environ["AWS_LAMBDA_FUNCTION_MEMORY_SIZE"]), write_line)
+
+
+if os.environ.get("_HANDLER") == f"{__name__}.handle":  # Lambda is initialising, and gives it a whole core for that
+    _supervisor().prepare()

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from typing import Any
 
 from skillyard import _wire
 from skillyard._execution import failure, timed_out
@@ -14,6 +15,7 @@ from skillyard._runtime.conversation import Conversation
 from skillyard._runtime.process import FRESH_INTERPRETER, WorkerProcess
 
 TICK_SECONDS = 0.05
+PREPARE_SECONDS = 5  # Lambda starts over if initialising takes ten
 # The rest is this process's, which has to outlive the worker.
 MEMORY_SHARE = 0.95
 
@@ -40,6 +42,13 @@ class Supervisor:
 
     def logger(self, run_id: str) -> Logger:
         return Logger(self._write, self._redactor, skill=self.bundle["name"], run_id=run_id)
+
+    def prepare(self) -> None:
+        """Starts the worker, and has it load what reading a secret takes, which a call's timeout would else pay for."""
+        self._ready_worker()
+        if self.bundle["secrets"]:
+            request: Any = {"run_id": "starting", worker.PREPARE: True}
+            self.run(request, time.monotonic() + PREPARE_SECONDS)
 
     def run(self, event: _wire.Invocation, latest: float) -> _wire.Result:
         """Runs one call. `latest` is on the monotonic clock, and binds even if the skill's timeout would allow more."""

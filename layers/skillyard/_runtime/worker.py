@@ -16,7 +16,7 @@ from functools import partial
 from threading import RLock
 from typing import Any
 
-from skillyard import _contacts, _wire
+from skillyard import _aws, _contacts, _wire
 from skillyard._context import Caller, Persona, SkillContext
 from skillyard._execution import Handler, handler_for, run_handler
 from skillyard._log import Logger
@@ -24,6 +24,7 @@ from skillyard._redaction import Redactor
 from skillyard._runtime.capture import capture_logging, capture_streams
 from skillyard._secrets import DeclaredSecrets, Vault
 
+PREPARE = "prepare"  # the key of a request that is no invocation
 REQUESTS = 3
 MESSAGES = 4
 SHOW_STACK = signal.SIGUSR2
@@ -38,7 +39,11 @@ def serve(root: str, bundle: _wire.Bundle) -> None:
         os.set_inheritable(descriptor, False)
     worker = _Worker(bundle)
     for line in os.fdopen(REQUESTS, "rb"):
-        worker.call(json.loads(line))
+        request = json.loads(line)
+        if PREPARE in request:
+            worker.prepare()
+        else:
+            worker.call(request)
 
 
 class _Worker:
@@ -50,6 +55,11 @@ class _Worker:
         self._redactor = Redactor()
         self._standard_log = capture_logging()
         self._vault = Vault(os.environ.get(_wire.SECRET_PREFIX_VARIABLE, ""))
+
+    def prepare(self) -> None:
+        with suppress(Exception):  # a call will meet the same, and report it
+            _aws.client("secretsmanager")
+        self._send(result={"success": True, "data": None})
 
     def call(self, event: _wire.Invocation) -> None:
         if event["approved"]:
