@@ -20,6 +20,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _NO_BREAK = re.compile(r" *+(- ++)?(-|[\w-]++:)?\xa0")
+_STARTS_WITH_NOT = re.compile(r" *+(- ++)?[\w-]++: ++!")
 _MOST_REPEATED = limits.CONFIG_FILE_BYTES
 
 
@@ -61,6 +62,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> BadYaml:
     # A key that ends in a no-break space is no key, which the parser may notice only at a later one.
     if pasted := next((at for at, line in enumerate(lines[:number], 1) if _NO_BREAK.match(line)), None):
         return BadYaml(pasted, "replace the no-break space with a plain one")
+    if _STARTS_WITH_NOT.match(lines[number - 1]):  # YAML takes it for a tag, and stumbles only at what follows
+        return BadYaml(number, "quote a value that starts with !")
     if "mapping values" in str(error.problem):
         return BadYaml(number, 'check the indentation, and put quotes around a value that holds ": "')
     if "alias" in str(error.context):

@@ -32,7 +32,12 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], float]] = {
     "_%_": math.fmod,
 }
 _KNOWN_TAKES = {"string": cel.Type.STRING, "list": cel.Type.LIST}
-_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \[[A-Z_]+\]$")
+_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \[[A-Z_]+\]$| \(in container ''\)")
+# Agents and approvers read these. Any other message is passed on as it is.
+_IN_PLAIN_WORDS = {
+    re.compile(r'Key not found in map : "(.*)"'): r"`\1` is missing",
+    re.compile(r"No matching overloads found : _?(.*?)_?\((.*)\)"): r"`\1` does not take these types: \2",
+}
 
 
 class ExpressionError(Exception):
@@ -130,4 +135,7 @@ def _plain(value: Any) -> Any:
 
 
 def _translated(error: object) -> ExpressionError:
-    return ExpressionError(shorten(_STATUS.sub("", str(error).partition("\n")[0]), 160))
+    message = shorten(_STATUS.sub("", str(error).partition("\n")[0]), 160)
+    for pattern, words in _IN_PLAIN_WORDS.items():
+        message = pattern.sub(words, message)
+    return ExpressionError(message)

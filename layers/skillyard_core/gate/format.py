@@ -1,7 +1,6 @@
 """Reads the settings' `roles`, `rules` and `limits`, and checks each rule against the project's skills."""
 
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -9,6 +8,7 @@ from skillyard_core import limits
 from skillyard_core.deployment.model import ROLES
 from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
+from skillyard_core.gate.mistakes import inputs_of, mistakes, syntax_hint, unknown
 from skillyard_core.gate.model import Verdict
 from skillyard_core.gate.rules import EXEMPT, SELF, Holder, Limit, Period, Rule, RuleBook, matches
 from skillyard_core.skills.model import FORWARDING_SKILL, Skill
@@ -24,14 +24,6 @@ _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _ASKING_KEYS = ("approvers", "quorum", "editable")
 _COMMON_KEYS = ("name", "skills", "agents", "when", "then", "reason", *_ASKING_KEYS)
 _MOST_QUORUM = 20
-
-_FIELDS = {"skill": ("name", "kind", "risk"), "caller": ("agent", "person", "roles", "space", "attributes")}
-_STRING = r"""[rR](?:'[^']*'|"[^"]*")|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-# Strings and comments are matched too, so that nothing inside one is taken for a field.
-_ACCESS = re.compile(
-    rf"""(?<![\w.])(input|skill|caller)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*['"]([^'"\\]*)['"]\s*\])"""
-    rf"""|['"]([^'"\\]*)['"]\s+in\s+caller\.roles\b|{_STRING}|//.*"""
-)
 
 
 @dataclass(frozen=True)
@@ -100,15 +92,13 @@ def check_rule(
         if not any(matches(agent, (item.text() or "",)) for agent in agents):
             item.error(f"{quoted(item.text() or '')} matches no agent; {suggestion(item.text() or '', agents)}")
     covered = [skill for skill in skills if matches(skill.name, rule.skills)]
-    inputs = None if any(map(unlisted, rule.skills)) or not covered else _inputs_of(covered)
+    inputs = None if any(map(unlisted, rule.skills)) or not covered else inputs_of(covered)
     for key in ("when", "sum"):
-        for variable, name in _accesses(getattr(rule, key, None) or ""):
-            known = {**_FIELDS, "input": inputs, "role": roles}[variable]
-            if known is not None and name not in known:
-                node[key].error(_unknown(variable, name, known))
+        for mistake in mistakes(getattr(rule, key, None) or "", inputs=inputs, agents=agents, roles=roles):
+            node[key].error(mistake)
     for item in node["editable"].items():
         if inputs is not None and item.text() not in inputs:
-            item.error(_unknown("input", item.text() or "", inputs))
+            item.error(unknown("input", item.text() or "", inputs))
     for item in node["approvers"].items():
         check_role_or_person(item, (SELF, *roles))
     if rule.quorum > len(rule.approvers) > 0 and set(rule.approvers).isdisjoint(roles):
@@ -180,9 +170,11 @@ def _after(node: Node) -> dict[str, Any]:
 
 
 def _amount(node: Node) -> float | None:
-    if type(node.value) is float and 0 <= node.value <= 10**12:
-        return node.value
-    return node.integer(0, 10**12)
+    if type(node.value) in (int, float) and 0 <= node.value <= 10**12:
+        return float(node.value)
+    if node.given:
+        node.error("must be a number from 0 to 10^12, such as 1000 or 99.5, with no quotes, unit or separator")
+    return None
 
 
 def _expression(node: Node, types: Collection[str], words: str) -> str | None:
@@ -195,27 +187,8 @@ def _expression(node: Node, types: Collection[str], words: str) -> str | None:
         if (given := result_type(text)) not in (*types, "dyn"):
             node.error(f"must give {words}, and gives a {given}")
     except ExpressionError as error:
-        node.error(f"is not valid CEL: {error}")
+        node.error(f"is not valid CEL: {error}{syntax_hint(text)}")
     return text.strip()
-
-
-def _accesses(expression: str) -> Iterator[tuple[str, str]]:
-    """The fields of variables that an expression names, and the roles that it looks for."""
-    for match in _ACCESS.finditer(expression):
-        if match[1]:
-            yield match[1], match[2] or match[3]
-        elif match[4] is not None:
-            yield "role", match[4]
-
-
-def _inputs_of(skills: Collection[Skill]) -> set[str]:
-    return {name for skill in skills for name in skill.input_schema.get("properties", ())}
-
-
-def _unknown(variable: str, name: str, known: Collection[str]) -> str:
-    what = {"input": "an input of any of its skills", "role": "a role"}.get(variable, f"a field of `{variable}`")
-    shown = quoted(name) if variable == "role" else f"{variable}.{name}"
-    return f"{shown} is not {what}; {suggestion(name, sorted(known))}"
 
 
 def _mend(pattern: str, names: Collection[str]) -> str:

@@ -187,7 +187,7 @@ class _Case:
         return rule.then != "allow" if holds is None else bool(holds)
 
     def passed(self, limits: Sequence[Limit]) -> list[Limit]:
-        """The limits that this call would pass. One whose sum is negative, or no number, is among them."""
+        """The limits that this call would pass. One with a fault is among them, in every period."""
         if self.facts.over_budget is None:
             return [limit for limit in limits if limit.then == "ask" and limit.name in self.facts.applied]
         counting, charges = [limit for limit in limits if self.applies(limit)], []
@@ -197,9 +197,11 @@ class _Case:
             )
             if amount is not None and amount < 0:
                 self.faults[limit.name] = "Its sum is negative."
+            elif amount is not None and round(min(amount, limit.max + 1) * UNITS) > round(limit.max * UNITS):
+                self.faults[limit.name] = "This call alone is past its maximum."
             if limit.name not in self.faults:
                 start, end = limit.period(self.facts.now, self.principal.deployment.settings.timezone)
-                units = round(min(amount, limit.max + 1) * UNITS)
+                units = round(amount * UNITS)
                 charges.append(
                     Charge(limit=limit, holder=limit.holder(self.principal), units=units, start=start, end=end)
                 )
@@ -218,7 +220,7 @@ class _Case:
         reasons = [standing.reason] if standing else []
         for rule in rules if verdict != "allow" else ():
             fault = self.faults.pop(rule.name, None)
-            reasons.append(_reason(rule) + (f" {fault} So `{rule.name}` applies." if fault else ""))
+            reasons.append(_reason(rule, passes=not fault) + (f" {fault} So `{rule.name}` applies." if fault else ""))
         if verdict != "deny":
             reasons += [f"The rule `{name}` does not allow it. {fault}" for name, fault in sorted(self.faults.items())]
         return Judgement(verdict, tuple(rule.name for rule in rules), tuple(dict.fromkeys(reasons)), version)
@@ -309,14 +311,15 @@ def _is_known(text: object, addresses: Collection[str]) -> bool:
     return all(each in addresses or ("@" in each and folded_address(each) in addresses) for each in bare)
 
 
-def _reason(rule: Rule) -> str:
+def _reason(rule: Rule, *, passes: bool) -> str:
+    """Unless it `passes` with time, an agent is not told to wait for a limit's next period."""
     if rule.reason:
         return rule.reason if rule.reason[-1] in ".!?" else f"{rule.reason}."
     if isinstance(rule, Limit):
         amount = f"{rule.max:,.6f}".rstrip("0").rstrip(".")
         what = f"{amount} in `{rule.sum}`" if rule.sum else f"{amount} calls"
-        more = "Try again in the next one." if rule.then == "deny" else "More needs approval."
-        return f"The limit `{rule.name}` allows {what} in one {rule.per}. {more}"
+        more = " More needs approval." if rule.then == "ask" else " Try again in the next one." if passes else ""
+        return f"The limit `{rule.name}` allows {what} in one {rule.per}.{more}"
     return f"The rule `{rule.name}` {'does not allow this call' if rule.then == 'deny' else 'asks for approval'}."
 
 

@@ -23,6 +23,16 @@ def project(folder, settings):
         ('when: "caller.role == 1"', 'did you mean "roles"'),
         ("when: \"'finanse' in caller.roles\"", '"finanse" is not a role'),
         ('when: "size(input.to)"', "must give true or false"),
+        ("when: \"'amuont' in input\"", "input.amuont is not an input"),
+        ("when: input.to == 8841", "input.to is text, and is compared with 8841, which is a number"),
+        ("when: has(input.to) && input.amount != '50'", "input.amount is a number"),
+        ("when: caller.agent == 'defualt'", 'is not an agent; did you mean "default"'),
+        ("when: now.getHours('Europe/Pariss') < 18", "would fail for every call"),
+        ("when: input.to.matches('(')", "invalid regular expression"),
+        ("when: input.amount > 5 and input.to == 'a=b'", "write &&"),
+        ("when: input.to = 'this and that'", "compare with =="),
+        ("when: input.amount > 5,000", "no unit or separator"),
+        ("when: !has(input.to) || true", "quote a value that starts with !"),
         ("when:", "is empty"),
         ("approvers: [finanse]", 'did you mean "finance"'),
         ("agents: [nobody]", "matches no agent"),
@@ -53,12 +63,22 @@ def test_a_mistake_gets_one_error_with_its_line(tmp_path, fields, said):
         ("limits: [{name: a, skills: ['*'], max: 1, per: week, then: deny}]", '"week" is not known'),
         ("limits: [{name: a, skills: ['*'], max: 1, per: day, then: allow}]", '"allow" is not known'),
         ("limits: [{name: a, skills: ['*'], sum: input.amuont, max: 1.5, per: day, then: ask}]", "is not an input"),
+        ("limits: [{name: a, skills: ['*'], sum: input.amount, max: '9.5', per: day, then: ask}]", "such as 1000 or"),
         ("roles: [self]", "already means"),
     ],
 )
 def test_a_rule_that_cannot_work_is_an_error(tmp_path, settings, said):
     (error,) = project(tmp_path, settings).errors
     assert said in error.message
+
+
+def test_what_only_looks_like_a_mistake_is_none(tmp_path):
+    when = (
+        "input.amount == '50'.size() || size(input.to) > 3 || input.to == 'input.x == 1' || input.amount >= -1.5"
+        " || ('to' in input && 'a' in input.to.split(',')) || caller.agent == 'default' || input.to.matches(r'\\d+')"
+        " || now.getHours('+02:00') == now.getHours('Europe/Paris')"
+    )
+    assert not project(tmp_path, f"rules:\n  - name: a\n    skills: [{NAME}]\n    then: ask\n    when: {when}").errors
 
 
 def test_judge_gives_a_deployments_verdict(tmp_path):

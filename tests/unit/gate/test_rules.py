@@ -63,6 +63,23 @@ def test_a_condition_that_fails_counts_against_the_call_and_says_so(when):
         assert (judgement.verdict, "could not be evaluated" in judgement.reasons[-1]) == (verdict, True)
 
 
+def test_a_failure_is_put_in_plain_words():
+    def why(when):
+        return judge(rule("deny", when), input={"text": "5"}).refusal.message
+
+    assert "evaluated: `amount` is missing." in why("input.amount > 1")
+    assert "evaluated: `>` does not take these types: string, int64." in why("input.text > 1")
+
+
+def test_an_agent_is_not_told_to_wait_for_a_period_that_would_refuse_it_too():
+    limit = Limit(name="cap", skills=("refund",), then="deny", sum="input.amount", max=10, per="day")
+    facts = Facts(now=NOW, last_results=dict, addresses=set, over_budget=lambda charges: charges)
+    inputs = [{"amount": 10}, {"amount": 10.01}, {"amount": 1e308}, {"amount": -1}, {}]
+    said = [RuleBook(limits=(limit,)).judge(as_agent(), a_skill(risk="none"), each, facts).refusal for each in inputs]
+    assert ["Try again" in each.message for each in said] == [True, False, False, False, False]
+    assert "This call alone is past its maximum." in said[1].message
+
+
 @pytest.mark.parametrize(
     ("when", "amount"),
     [
