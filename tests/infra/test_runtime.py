@@ -79,6 +79,12 @@ for service in {sorted(services)}: botocore.session.get_session().create_client(
 zoneinfo.ZoneInfo("Europe/Paris")
 assert importlib.import_module("skillyard_core.catalog.words").stem("running") == "run"
 importlib.import_module("jwt").get_algorithm_by_name("RS256")
+
+import datetime, os
+from skillyard_core.gate.expressions import Variables
+assert os.environ["TZDIR"].startswith(os.getcwd()), "the zones must come from the layer"
+seen = Variables(dict(now=datetime.datetime(2027, 7, 1, 12, tzinfo=datetime.UTC), input=dict(to="ANA")), bool)
+assert seen.holds("now.getHours('Europe/Paris') == 14 && input.to.lowerAscii() == 'ana'")
 """
     environment = {**credentials, "PYTHONPATH": str(path[1]), "PYTHONTZPATH": ""}
     subprocess.run([sys.executable, "-S", "-B", "-c", script], cwd=path[1], env=environment, check=True)

@@ -52,7 +52,9 @@ def test_both_lists_take_every_filter(yard):
 
     for query in ({"agnet": "narrow"}, {"since": "yesterday"}, {"since": midnight, "until": "2020-01-01"}):
         assert refusal(yard.admin.get("/v1/runs", params=query)) == (422, "invalid_input")
-    assert refusal(yard.admin.get("/v1/people", params={"role": "admin"})) == (422, "invalid_input")
+    for other in ("people", "servers"):
+        assert refusal(yard.admin.get(f"/v1/{other}", params={"role": "admin"})) == (422, "invalid_input")
+    assert poll["id"] in Visitor(yard, yard.admin_key).client.get("/console/runs?skill=get_run").text
 
 
 def test_a_filtered_page_reads_only_so_much_and_a_time_or_a_decision_less(yard, monkeypatch):

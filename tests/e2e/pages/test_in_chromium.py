@@ -127,6 +127,7 @@ def test_every_section_opens_under_the_routers_role_and_fits_a_narrow_phone_and_
     sections = page.locator("#menu a").evaluate_all("links => links.map(link => link.pathname)")
     assert {"/console/rules", "/console/servers", "/console/audit"} <= set(sections)
     details = ["skills/send-email", "people/owner", "keys?kind=agent", "autonomy?score=95", f"runs/{run['id']}"]
+    details += [f"{each}?person=owner&since=2020-01-01" for each in ("runs", "audit")]  # with every filter shown
     for address in [*sections, *(f"/console/{each}" for each in details), run["approval"]["url"]]:
         assert page.goto(address).status == 200, address
         for width in (320, 768, 1280):

@@ -12,6 +12,7 @@ from skillyard_core.runs import export, views
 from skillyard_core.runs.history import record
 from skillyard_core.runs.model import Choice, Run
 from skillyard_core.runs.queries import Filter
+from skillyard_core.skills.model import POLLING_SKILL
 from skillyard_functions.router.http import Reply, Routes
 from skillyard_functions.router.pages.rendering import link
 from skillyard_functions.router.pages.requests import PageRequest
@@ -61,7 +62,7 @@ def _filter(request: PageRequest) -> Filter:
         decision=next((choice for choice in choices if choice == request.asked("decision")), None),
         since=_midnight(request, "since", 0),
         until=_midnight(request, "until", 1),
-        polls=bool(request.asked("polls")),
+        polls=bool(request.asked("polls")) or skill == POLLING_SKILL,
     )
 
 

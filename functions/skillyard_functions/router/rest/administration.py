@@ -72,8 +72,8 @@ def reset_autonomy(request: Request, query: OneAgent) -> Scores:
 
 
 @routes.add("GET", "/v1/servers")
-def list_servers(request: Request) -> Items[ServerView]:
-    """Every MCP server, with its health and its skills."""
+def list_servers(request: Request, query: Paged) -> Items[ServerView]:
+    """Every MCP server, with its health and its skills. They are few, so one page has them all."""
     return _servers(request, request.platform.servers.list(request.principal))
 
 
