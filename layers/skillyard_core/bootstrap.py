@@ -277,9 +277,14 @@ class Platform:
     def outdating(self) -> Outdating:
         from skillyard_core.calls.outdating import Outdating
 
-        ledger = self.stores.ledger
         return Outdating(
-            pipeline=self.pipeline, access=self.access, ledger=ledger, lifecycle=self.lifecycle, clock=self.clock
+            pipeline=self.pipeline,
+            resuming=self.resuming,
+            deployments=self.stores.deployments,
+            access=self.access,
+            ledger=self.stores.ledger,
+            lifecycle=self.lifecycle,
+            clock=self.clock,
         )
 
     @cached_property

@@ -120,3 +120,20 @@ def test_a_call_waits_through_the_upgrade_though_its_digest_is_now_made_otherwis
     yard.deploy({edit: "2"})
     yard.decide(after)
     assert yard.run(after)["status"] == status
+
+
+@pytest.mark.parametrize("recorded", [1], indirect=True)
+@pytest.mark.parametrize("then", ["ask, approvers: [finance], quorum: 2, editable: [text]", "deny", "allow"])
+def test_a_call_that_waited_under_the_first_release_meets_rules_that_are_deployed_later(yard, recorded, then):
+    yard.deploy({"config/skillyard.yaml": f"roles: [finance]\nrules: [{{name: new, skills: [pay], then: {then}}}]"})
+    run = {"id": recorded["waiting"]["call"]}
+    assert (yard.run(run)["status"], yard.invocations) == ("pending_approval", [])
+    ok(yard.decide(run))
+    for id in ("fay", "finn") if "ask" in then else ():
+        finance = yard.client(yard.key(person=yard.person(id, roles=["finance"])))
+        (waiting,) = ok(finance.get("/v1/approvals?status=pending"))["items"]
+        assert (waiting["id"], waiting["approval"]["editable"], yard.invocations) == (run["id"], ["text"], [])
+        ok(yard.decide(run, client=finance))
+    yard.clock.advance(120)
+    yard.sweep()
+    assert (yard.run(run)["status"], len(yard.invocations)) == (("stale", 0) if then == "deny" else ("succeeded", 1))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -12,7 +11,7 @@ from skillyard_core.audit.model import Event
 from skillyard_core.audit.store import AuditLog
 from skillyard_core.calls.resuming import Resuming
 from skillyard_core.clock import Clock, retry_on_conflict
-from skillyard_core.errors import Conflict, FieldError, Forbidden, InvalidInput, NotFound, Stale
+from skillyard_core.errors import Conflict, FieldError, Forbidden, InvalidInput, NotFound
 from skillyard_core.gate import model as gate
 from skillyard_core.gate.model import OWN_NEED, Need
 from skillyard_core.gate.rules import Rule, rule_book
@@ -25,7 +24,6 @@ from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Approval, Choice, Decision, Preview, Run, Status
 from skillyard_core.runs.queries import MOST_READ
 from skillyard_core.runs.store import Ledger
-from skillyard_core.runs.votes import recounted, with_needs
 from skillyard_core.skills.inputs import Schema
 from skillyard_core.skills.store import SkillStore
 from skillyard_core.spelling import shorten
@@ -178,14 +176,8 @@ class Approvals:
         )
 
     def _as_of_today(self, principal: Principal, run: Run) -> Run:
-        """Adds what today's rules need to a run that waits, and counts its votes again."""
-        approval = _approval(run)
-        if run.status is not Status.PENDING_APPROVAL or not (approval.needs or principal.deployment.settings.rules):
-            return run
-        if approval.change is None:  # the text of a change is not in its run, so that is judged only when it is made
-            with suppress(Stale):  # it ends so when it is about to run
-                approval = with_needs(approval, self.resuming.readmit(run).hold)
-        return replace(run, approval=recounted(approval, self.directory))
+        ruled = _approval(run).needs or principal.deployment.settings.rules
+        return self.resuming.as_of_today(run) if ruled and run.status is Status.PENDING_APPROVAL else run
 
     def _corrected(
         self,
@@ -305,13 +297,14 @@ def _vote(
 
 def _event(principal: Principal, before: Run, after: Run, vote: Decision) -> Event | None:
     """Records a vote that its run may not keep, since a correction makes it lapse, and every correction."""
+    about = {"skill": after.skill, "agent": after.caller.agent, "person": after.caller.person}  # for the filters
     if after.input != before.input:
         changed = sorted(
             name for name in {*before.input, *after.input} if before.input.get(name) != after.input.get(name)
         )
-        return Event.of(principal.actor, "approval.corrected", after.id, vote.at, skill=after.skill, inputs=changed)
+        return Event.of(principal.actor, "approval.corrected", after.id, vote.at, inputs=changed, **about)
     if after.status is Status.PENDING_APPROVAL:
-        return Event.of(principal.actor, "approval.voted", after.id, vote.at, skill=after.skill, rules=vote.counts_for)
+        return Event.of(principal.actor, "approval.voted", after.id, vote.at, rules=vote.counts_for, **about)
     return None
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from skillyard_core.calls.pipeline import Pipeline
+from skillyard_core.calls.resuming import Resuming
 from skillyard_core.clock import Clock
+from skillyard_core.deployment.store import Deployments
 from skillyard_core.errors import Forbidden, NotFound, SkillyardError, Unauthenticated
 from skillyard_core.gate.model import may_use
 from skillyard_core.identity.access import Access
@@ -21,9 +23,14 @@ log = logging.getLogger("skillyard.calls")
 
 @dataclass(frozen=True, kw_only=True)
 class Outdating:
-    """It ends only what a new version outdates. A switch, a key or a rule is judged when the call is about to run."""
+    """It ends only what a new version outdates. A switch, a key or a rule is judged when the call is about to run.
+
+    A call that a deploy leaves waiting goes to those whom the new rules ask.
+    """
 
     pipeline: Pipeline
+    resuming: Resuming
+    deployments: Deployments
     access: Access
     ledger: Ledger
     lifecycle: Lifecycle
@@ -37,7 +44,7 @@ class Outdating:
                 if self.clock.now() >= until:
                     break
                 if run.approval and (run.approval.change or not changes_only):
-                    self.review(run)
+                    self._ask_anew(self.review(run))
         except SkillyardError:
             log.warning("outdated calls left to the sweep", exc_info=True)
 
@@ -53,6 +60,19 @@ class Outdating:
         except SkillyardError:
             log.warning("waiting call not reviewed", extra={"run_id": run.id}, exc_info=True)
             return run
+
+    def _ask_anew(self, run: Run) -> None:
+        """Stores whom a deploy's rules need, since inboxes and notifications go by that. A vote never relies on it."""
+        if run.approval is None or not run.waits(self.clock.now()):
+            return
+        try:
+            if run.approval.needs or self.deployments.current().settings.rules:
+                today = self.resuming.as_of_today(run)
+                # With no need open it would be in no inbox, and it still takes a vote to start it.
+                if today != run and today.approval and today.approval.open_needs:
+                    self.lifecycle.save(run, today)
+        except SkillyardError:
+            log.warning("waiting call keeps its approvers", extra={"run_id": run.id}, exc_info=True)
 
     def _why(self, run: Run) -> str | None:
         snapshot = self.access.read(run.credential, run.skill)

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -91,6 +91,15 @@ class Resuming:
 
     def with_files(self, corrector: Principal, corrected: Run, call: Call) -> Run:
         return self.pipeline.attachments().corrected(corrector, corrected, call) if call.skill.uses_files else corrected
+
+    def as_of_today(self, run: Run) -> Run:
+        """Adds what today's rules need to a run that waits, and counts its votes again."""
+        if (approval := run.approval) is None:
+            return run
+        if approval.change is None:  # the text of a change is not in its run, so that is judged only when it is made
+            with suppress(Stale):  # it ends so when it is about to run
+                approval = with_needs(approval, self.readmit(run).hold)
+        return replace(run, approval=recounted(approval, self.directory))
 
     def preview(self, corrected: Run, call: Call) -> Preview | None:
         """Asks the skill anew, since its preview was of another input. Raises `InvalidInput` if it refuses this one."""

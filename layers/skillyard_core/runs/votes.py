@@ -8,11 +8,16 @@ from skillyard_core.runs.model import Approval, Decision
 
 
 def with_needs(approval: Approval, today: Hold | None) -> Approval:
-    """Adds what today's rules ask for. A rule that has changed replaces its old need, and one that is gone keeps it."""
+    """Adds what today's rules ask for. A rule that has changed replaces its old need, and one that is gone keeps it.
+
+    What may be corrected is what they say today.
+    """
     stored = {need.rule: need for need in approval.all_needs}
     asked = {need.rule: need for need in today.all_needs} if today else {}
     own = {OWN_NEED: stored[OWN_NEED]} if OWN_NEED in stored else {}
     needs = tuple((stored | asked | own).values())
+    if today and approval.change is None:
+        approval = replace(approval, editable=today.editable)
     if today is None or needs == approval.all_needs:
         return approval
     reason = approval.reason if today.reason in approval.reason else f"{approval.reason} Now also: {today.reason}"

@@ -78,6 +78,20 @@ def test_what_is_deployed_while_a_call_waits_holds(yard):
     assert inputs(yard) == [{"amount": 80}]
 
 
+def test_a_changed_rule_moves_a_waiting_call_to_its_new_approvers_and_takes_back_what_was_editable(yard):
+    run, large = yard.call("refund", {"amount": 70}), yard.call("refund", {"amount": 6000})
+    ok(yard.decide(large, client=yard.fay))
+    yard.deploy({SETTINGS: POLICY.replace("quorum: 2", "quorum: 1")})
+    assert inbox(yard.finn) == [large["id"], run["id"]]  # though no need of the large one is open
+    ok(yard.decide(large, client=yard.finn))
+
+    yard.deploy({SETTINGS: POLICY.replace("[finance], editable: [amount]", "[ceo]")})
+    assert (inbox(yard.fay), inbox(yard.admin)) == ([], [run["id"]])
+    assert refusal(yard.decide(run, input={"amount": 4000})) == (422, "invalid_input")
+    ok(yard.decide(run))
+    assert inputs(yard) == [{"amount": 6000}, {"amount": 70}]
+
+
 def test_a_call_that_waited_for_its_score_meets_rules_that_came_later(yard):
     yard.deploy({SETTINGS: "roles: [finance]"})
     run = yard.call("refund", {"amount": 70})
@@ -112,7 +126,7 @@ def test_a_correction_is_validated_and_judged_anew(yard):
         {"amount": 40, "text": "8841"},
     )
     assert inputs(yard) == [{"amount": 40, "text": "8841"}]
-    actions = [each["action"] for each in ok(yard.admin.get("/v1/audit"))["items"]]
+    actions = [each["action"] for each in ok(yard.admin.get("/v1/audit?agent=assistant&person=owner"))["items"]]
     assert actions.count("approval.corrected") == 3
 
 

@@ -108,7 +108,7 @@ def test_what_only_self_can_decide_reaches_no_team(office):
     assert office.told() == {"sam", "#sams", "hook"}
 
 
-def test_needs_that_grow_tell_only_those_newly_needed(office):
+def test_needs_that_grow_tell_only_those_newly_needed(office, monkeypatch):
     small, large, late = (office.yard.call("refund", {"amount": amount}) for amount in (200, 9000, 6000))
     office.flush()
     office.published.clear()
@@ -125,6 +125,7 @@ def test_needs_that_grow_tell_only_those_newly_needed(office):
         "Approved so far by: finn",
     } <= set(office.letter["Message"].splitlines())
 
+    monkeypatch.setattr("skillyard_core.catalog.registry._OUTDATING_SECONDS", 0)  # the deploy does not get to them
     office.yard.deploy({SETTINGS: office.settings.replace("> 20000", "> 5500")})
     office.vote(late, "fay")
     assert office.told() == {"cleo", "list", "#everyone", "#board"}
@@ -145,3 +146,11 @@ def test_needs_that_grow_tell_only_those_newly_needed(office):
     office.published.clear()
     assert (office.retry(), office.retry()) == (1, 0)
     assert office.told() == {"cleo", "list", "#everyone", "#board"}
+
+
+def test_a_deploy_asks_only_those_whom_its_rules_newly_need(office):
+    office.yard.call("refund", {"amount": 200})
+    assert office.told() == FINANCE
+    for told in ({"cleo", "list", "#everyone", "#board"}, set()):
+        office.yard.deploy({SETTINGS: office.settings.replace("> 20000", "> 100")})
+        assert office.told() == told
