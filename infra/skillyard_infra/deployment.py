@@ -105,7 +105,7 @@ class Deployment(Construct):
 
     def _warn(self) -> None:
         compilers = (bundles.machine.missing_compiler for bundles in (self._bundles, self._platform))
-        for warning in filter(None, [*dict.fromkeys(compilers), *self._bundles.warnings]):
+        for warning in filter(None, dict.fromkeys([*compilers, *self._bundles.warnings])):
             Annotations.of(self).add_warning_v2("skillyard:noBytecode", warning)
 
     def _router(self, oidc: OidcSettings | None) -> lambda_.Function:

@@ -5,7 +5,6 @@ It needs the platform, which no skill's layer holds.
 
 import json
 import subprocess
-import sys
 import tempfile
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
@@ -23,6 +22,9 @@ from skillyard_core.kinds.code.scripts import read_scripts
 from skillyard_infra.bundling import node, npm
 from skillyard_infra.bundling.machines import Machine
 
+_DAY_SECONDS = 24 * 3600
+_SPARE_SECONDS = 60
+
 
 def run_script(
     handler: Path,
@@ -36,6 +38,7 @@ def run_script(
 ) -> _wire.Result:
     """Gives a handler what `ctx` would give one in Python. Its log goes to standard error."""
     name = manifest.get("name", handler.parent.name)
+    seconds = min(seconds, _DAY_SECONDS)  # JSON has no infinity
     given: list[tuple[list[str | int], File]] = []
     event = {
         "run_id": ctx.run_id,
@@ -54,7 +57,7 @@ def run_script(
             "permissions": manifest.get("permissions", ()),
             "config": ctx.config,
         },
-        "seconds": min(seconds, sys.float_info.max),  # JSON has no infinity
+        "seconds": seconds,
         "vault": vault,
         "people": [vars(person) for person in people],
         "contents": [b64encode(file.content).decode() for _, file in given],
@@ -63,7 +66,10 @@ def run_script(
         unpack(handler, Path(root))
         node.testing_entry(name).unpack(Path(root))
         command = [npm.program("node", name), f"{node.RUNTIME_FOLDER}/testing.js"]
-        ran = subprocess.run(command, cwd=root, input=json.dumps(request).encode(), stdout=subprocess.PIPE, check=True)
+        # Node cannot exit while a thread is stuck in native code.
+        patience = seconds + _SPARE_SECONDS
+        sent = json.dumps(request).encode()
+        ran = subprocess.run(command, cwd=root, input=sent, stdout=subprocess.PIPE, check=True, timeout=patience)
     answer = json.loads(ran.stdout)
     result: _wire.Result = answer["result"]
     if "files" in result:

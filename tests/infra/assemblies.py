@@ -86,7 +86,8 @@ class Assembly:
 
     def zips(self, function):
         """A function's code, then its layers."""
-        keys = [function["Code"]["S3Key"], *(self.resources[id]["Content"]["S3Key"] for id in function["Layers"])]
+        layers = (self.resources[id]["Content"]["S3Key"] for id in function.get("Layers", ()))
+        keys = [function["Code"]["S3Key"], *layers]
         return [self.asset(key) for key in keys]
 
     def asset(self, key):
