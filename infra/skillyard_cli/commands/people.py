@@ -17,7 +17,7 @@ Id = Annotated[str, typer.Argument(help="The person's id, such as ada.")]
 Name = Annotated[str | None, typer.Option(help="Their full name.")]
 Emails = Annotated[list[str] | None, typer.Option("--email", help="Repeat it for several.")]
 Identities = Annotated[list[str] | None, typer.Option("--identity", help="Such as slack:U123. Repeatable.")]
-Roles = Annotated[list[str] | None, typer.Option("--role", help="admin, approver or ceo. Repeatable.")]
+Roles = Annotated[list[str] | None, typer.Option("--role", help="admin, approver, ceo or a project role. Repeatable.")]
 Spaces = Annotated[list[str] | None, typer.Option("--space", help="A space that they belong to. Repeatable.")]
 Attributes = Annotated[list[str] | None, typer.Option("--attribute", metavar="KEY=VALUE", help="Repeatable.")]
 

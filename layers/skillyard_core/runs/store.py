@@ -351,7 +351,7 @@ class Ledger:
         after = replace(after, revision=before.revision + 1)
         also = [self.opening.freeing(after.caller, freeing)] if freeing else []
         also += [giving_back(self._tables, spend) for spend in before.spent if not after.spent]
-        also += recording(self._tables, event)
+        also += recording(self._tables, event) if event else []
         self._tables.commit(self.items.writing(before, after), *also, *self.opening.closing(after))
         return after
 
