@@ -4,7 +4,6 @@ import { readFileSync } from "node:fs";
 import { Supervisor, writeLine } from "./supervisor";
 import type { Bundle, Invocation, Reply, Services } from "./wire";
 
-let supervisor: Supervisor | undefined;
 let aws: typeof import("./aws") | undefined;
 
 // Most calls of most skills need nothing from AWS.
@@ -16,9 +15,11 @@ const services: Services = {
   people: () => withAws().people(),
 };
 
+const supervisor = start(process.env.LAMBDA_TASK_ROOT!);
+supervisor.readyWorker(); // Lambda is initialising, and gives it a whole core for that
+
 export async function handle(event: Invocation, context: { getRemainingTimeInMillis(): number }): Promise<Reply> {
   const ends = Date.now() + context.getRemainingTimeInMillis();
-  supervisor ??= start(process.env.LAMBDA_TASK_ROOT!);
   let reply: Reply = { status: "stale" };
   if (isStale(event, supervisor.bundle)) {
     await supervisor.log(event, "WARNING", "Not started: the skill has changed since this call was allowed");

@@ -29,9 +29,13 @@ export class Supervisor {
     return this.services.write(JSON.stringify(record));
   }
 
+  readyWorker(): Worker {
+    return (this.warm ??= this.start());
+  }
+
   /** Runs one call. `latest` is in epoch milliseconds, and binds even if `seconds` would allow more. */
   async run(event: Invocation, seconds: number, latest: number): Promise<Result> {
-    const worker = (this.warm ??= this.start());
+    const worker = this.readyWorker();
     const { upload: _, ...request } = event;
     worker.postMessage(request);
     const result = await this.watch(seconds, latest);
