@@ -18,6 +18,7 @@ from skillyard_core.aws.names import Names, PlatformFunction
 from skillyard_core.deployment.model import POLICIES_FUNCTION
 from skillyard_core.errors import SkillyardError
 from skillyard_core.project.loader import load_project
+from skillyard_core.skills.model import HELD_PROBE_SKILL, PROBE_SKILL
 
 _USUAL_SPAN = timedelta(hours=1)
 _SLACK = timedelta(minutes=2)  # a skill may log until its outcome is given up for lost
@@ -85,6 +86,8 @@ def _of_run(deployment: Deployment, client: Client, id: str) -> Iterator[_Line]:
         functions[run["skill"]] = names.skill_function(run["skill"])
     elif run["kind"] == "api" and (function := _function(names, run["skill"])):
         functions[run["skill"]] = function
+    elif run["skill"] in (PROBE_SKILL, HELD_PROBE_SKILL):
+        functions["probe"] = names.skill_function(PROBE_SKILL)
     elif run["kind"] == "mcp":
         functions[run["skill"]] = deployed_function(names, client, run["skill"])
     start = datetime.fromisoformat(run["created_at"]) - _SLACK

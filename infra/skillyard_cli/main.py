@@ -36,7 +36,7 @@ _Command = Callable[..., None] | typer.Typer
 
 _SECTIONS: dict[str, list[_Command]] = {
     "Build": [project.init, project.new, project.check, project.dev, project.types],
-    "Deploy": [deploy.deploy, deploy.diff, deploy.destroy, connect.connect, connect.mcp_config],
+    "Deploy": [deploy.trial, deploy.deploy, deploy.diff, deploy.destroy, connect.connect, connect.mcp_config],
     "Use": [catalog.list_, catalog.search, catalog.show, runs.call, runs.app, files.app],
     "Teach": [taught.app, taught_stores.import_, taught_stores.export],
     "Decide": [approvals.app, approvals.approve, approvals.deny, rules.app, rules.limits],

@@ -8,11 +8,12 @@ from constructs import Construct
 from skillyard import _wire
 from skillyard_core.aws.names import Names
 from skillyard_core.ids import digest_of
+from skillyard_core.kinds.builtin.model import PROBE
 from skillyard_core.kinds.code.model import Code
 from skillyard_core.limits import MAX_TIMEOUT_MS
 from skillyard_core.project.model import Project
 from skillyard_core.skills.model import Skill
-from skillyard_infra import quotas
+from skillyard_infra import probe, quotas
 from skillyard_infra.access import Statements
 from skillyard_infra.bundling import node
 from skillyard_infra.bundling.bundles import Bundles
@@ -63,21 +64,29 @@ class Skills(Construct):
             for skill in project.release.skills
             if on_aws and skill.name in project.code  # `dev` tries them itself, and goes on without a broken one
         }
+        # Beside the nested stacks, so that it adds none to a deploy.
+        self._isolated(self, "Probe", PROBE, probe.CODE, self._environment | probe.targets(names, storage))
         add_policies(self, project, names, bundles, self._runtime, self._access, self._environment)
 
     def _function(self, skill: Skill, code: Code) -> lambda_.Function:
-        name = self._names.skill_function(skill.name)
+        stack = self._nesting.place(self._names.skill_function(skill.name), self, f"Group{_group_of(skill.name)}")
+        id = f"Skill-{skill.name}"  # the CDK gives ids such as `Default` a meaning of their own
+        return self._isolated(stack, id, skill, code, self._environment)
+
+    def _isolated(
+        self, scope: Construct, id: str, skill: Skill, code: Code, environment: dict[str, str]
+    ) -> lambda_.Function:
         return IsolatedFunction(
-            self._nesting.place(name, self, f"Group{_group_of(skill.name)}"),
-            f"Skill-{skill.name}",  # the CDK gives ids such as `Default` a meaning of their own
-            name=name,
+            scope,
+            id,
+            name=self._names.skill_function(skill.name),
             description=f"The skill {skill.name}",
             runtime=self._runtime.on_node() if code.script else self._runtime,
             code=self._bundles.skill(skill, code, on_aws=self._on_aws),
             handler=node.LAMBDA_HANDLER if code.script else "skillyard._runtime.handle",
             seconds=min(math.ceil(skill.timeout_ms / 1000) + SPARE_SECONDS, MAX_TIMEOUT_MS // 1000),
             memory_mb=code.memory_mb,
-            environment=self._environment,
+            environment=environment,
             may=self._access.of(skill, code),
             vpc=code.vpc if self._on_aws else None,
         ).function

@@ -30,7 +30,7 @@ from skillyard_core.identity.model import Key, Person
 from skillyard_core.identity.store import Directory
 from skillyard_core.kinds.api.service import ApiKind
 from skillyard_core.kinds.builtin.service import BuiltinKind, BuiltinSkills
-from skillyard_core.kinds.code.service import CodeKind
+from skillyard_core.kinds.code.service import CodeKind, ProbeKind
 from skillyard_core.kinds.instructions.service import InstructionsKind
 from skillyard_core.kinds.mcp.content import ServerContent
 from skillyard_core.kinds.mcp.servers import Servers
@@ -184,12 +184,14 @@ class Platform:
             PromptKind(),
             InstructionsKind(),
             TaughtKind(taught.teaching, taught.browsing),
+            ProbeKind(functions, names, ledger),
         ]
         after_finish = {kind.name: kind.after_finish for kind in kinds}
         self.lifecycle = lifecycle = Lifecycle(ledger, stores.workflows, clock, after_finish)
         self.runs = Runs(ledger, lifecycle, judge, clock)
+        builtin = BuiltinKind(self.runs, catalog, self.instructions, links, lambda id: self.deliveries.has_seen(id))
         self.pipeline = pipeline = Pipeline(
-            kinds=[*kinds, BuiltinKind(self.runs, catalog, self.instructions, links)],  # which read runs, so come last
+            kinds=[*kinds, builtin],  # which read runs, so come last
             access=access,
             catalog=catalog,
             judge=judge,

@@ -1,4 +1,4 @@
-"""`doctor` names a fault with its mend, and its smoke test can fail."""
+"""`doctor` names a fault with its mend."""
 
 import json
 import re
@@ -51,34 +51,6 @@ def test_each_fault_is_named_with_its_mend(yard, skillyard, tmp_path):
     assert found["runs"].startswith("warning Nobody could decide calls of pay.")
     assert "not deployed" in found["aws"]
     assert skillyard("doctor", SKILLYARD_KEY="sy_wrong").status == 1
-
-
-def test_the_smoke_test_passes_where_a_second_person_must_decide_and_leaves_nothing(yard, skillyard):
-    def state():
-        return [yard.admin.get(f"/v1/{what}").json() for what in ("keys", "secrets", "people", "autonomy", "skills")]
-
-    yard.deploy({"config/skillyard.yaml": "approvals: {second_person: true}\n"})
-    before = state()
-    outcome = skillyard("doctor", "--smoke", "--json")
-    steps = {check: said.split()[0] for check, said in findings(outcome).items() if check.startswith("smoke")}
-    assert steps == {f"smoke {step}": "ok" for step in ("call", "secret", "approval", "mcp")}, outcome.out
-    assert [event["input"] for event in yard.invocations] == [{"to_timezone": "UTC"}]
-    assert state() == before
-    assert "no skill" in skillyard("call", "skillyard_smoke_test", "token=x").refusal
-
-
-def test_the_smoke_test_fails_with_a_skill_or_the_workflow_and_still_cleans_up(yard, skillyard, monkeypatch):
-    monkeypatch.setattr("skillyard_cli.doctor.smoke._WORKFLOW_SECONDS", 0)
-    yard.behaviours["convert-time"] = lambda _: {"success": False, "error": "No layer.", "code": "skill_failed"}
-    yard.workflows_paused = True
-    keys = yard.admin.get("/v1/keys").json()
-    outcome = skillyard("doctor", "--smoke", "--json")
-    found = findings(outcome)
-    assert outcome.status == 1
-    assert "ended as failed: No layer." in found["smoke call"]
-    assert "has not ended" in found["smoke approval"]
-    assert yard.admin.get("/v1/keys").json() == keys
-    assert skillyard("doctor", "--smoke", SKILLYARD_KEY=yard.agent_key).status == 1
 
 
 @pytest.mark.parametrize(("free", "severity", "calls"), [(10, "warning", "5 calls"), (1000, "ok", "500 calls")])

@@ -1,28 +1,50 @@
-"""`deploy`, `diff` and `destroy`, with the real CDK CLI and the layout for AWS, against the emulator."""
+"""`trial`, `deploy`, `diff` and `destroy`, with the real CDK CLI and the layout for AWS, against the emulator."""
 
 import json
 import platform
+import re
+import signal
 
 import httpx
 import pytest
 
+from skillyard_cli.aws.account import Account
 from skillyard_cli.aws.deployment import Deployment
+from skillyard_cli.aws.stage import Stage
 from skillyard_cli.doctor import mail
 from skillyard_cli.local.emulator import Emulator
+from skillyard_cli.main import run
 from skillyard_core.aws.names import Names
+from skillyard_core.errors import SkillyardError
 from skillyard_infra.bundling.machines import HOST_PYTHON
 from tests.e2e.stack import eventually, free_port, make_project, run_cli
 
 pytestmark = pytest.mark.proof
 
 # The emulator runs every function on this machine's Python, whatever its runtime says.
+ARCHITECTURE = "x86_64" if platform.machine() == "x86_64" else "arm64"
 STAGES = f"""
 stages:
   prod:
     python: "{HOST_PYTHON}"
-    architecture: {"x86_64" if platform.machine() == "x86_64" else "arm64"}
+    architecture: {ARCHITECTURE}
     notifications: {{ops: {{type: email, to: [ops@example.com]}}}}
   elsewhere: {{account: "111122223333"}}
+"""
+# What the commands' Python runs first.
+SITE = """
+import socket, sys
+
+# The emulator's API is at ID.execute-api.localhost, which not every machine's resolver knows to be loopback.
+resolve = socket.getaddrinfo
+socket.getaddrinfo = lambda host, *a, **k: resolve("127.0.0.1" if str(host).endswith(".localhost") else host, *a, **k)
+
+# With Python 3.11 the platform's functions are built for 3.13, which the emulator would run on 3.11 all the same.
+if "skillyard_infra.app" in sys.orig_argv:
+    from skillyard_infra.bundling.machines import HOST_PYTHON, Machine
+
+    for_lambda = Machine.of
+    Machine.of = lambda target: for_lambda(target) if target.python == HOST_PYTHON else Machine.host()
 """
 
 
@@ -53,6 +75,9 @@ def project(tmp_path):
 @pytest.fixture
 def skillyard(aws, project, tmp_path):
     environment = {"AWS_ENDPOINT_URL": aws.url, "CDK_HOME": str(tmp_path / "cdk"), "NO_COLOR": "1"}
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text(SITE)
+    environment["PYTHONPATH"] = str(site)
     return lambda *arguments, **more: run_cli(project, *arguments, environment=environment | more)
 
 
@@ -111,8 +136,98 @@ def test_a_stage_is_bootstrapped_deployed_at_the_second_try_called_compared_and_
     destroyed = skillyard("destroy", "--stage", "prod", "--yes")
     assert destroyed.returncode == 0, destroyed.stderr
     assert deployment.describe() is None
-    assert sorted(deployment.account.client("dynamodb").list_tables()["TableNames"]) == sorted(tables)
+    assert [name for name in holdings(aws) if name in tables] == sorted(tables) != []
     assert all(table in destroyed.stdout for table in tables)
+
+
+def holdings(aws):
+    """What the account holds, but for the CDK's own."""
+    client = Account(endpoint=aws.endpoint).client
+    stacks = client("cloudformation").describe_stacks()["Stacks"]
+    names = [
+        *(each["StackName"] for each in stacks if each["StackStatus"] != "DELETE_COMPLETE"),
+        *client("dynamodb").list_tables()["TableNames"],
+        *(each["Name"] for each in client("s3").list_buckets()["Buckets"]),
+        *(each["Name"] for each in client("secretsmanager").list_secrets(IncludePlannedDeletion=True)["SecretList"]),
+        *(each["FunctionName"] for each in client("lambda").list_functions()["Functions"]),
+    ]
+    return sorted(name for name in names if not name.lower().startswith("cdk"))
+
+
+def test_a_trial_checks_and_times_the_starter_project_and_leaves_the_account_as_it_was(aws, skillyard):
+    before = holdings(aws)
+
+    target = ("--python", HOST_PYTHON, "--architecture", ARCHITECTURE)
+    tried = skillyard("trial", "--yes", "--bootstrap", *target)
+
+    print(said := tried.stdout)
+    assert tried.returncode == 0, tried.stderr[-3000:]
+    assert re.search(r"deploys skillyard-\w{10}-trial to account \d{12} in us-east-1", said)
+    steps = ("call", "late result", "secret", "approval", "file", "mcp", "challenge", "stream", "sweep")
+    passed = set(re.findall(r"(?m)^ok +([\w ]+):", said))
+    assert passed >= {"latency", "directory", "refund", "pages", *(f"smoke {step}" for step in steps)}
+    assert re.search(r"warning +smoke denials: Not checked: this emulator does not enforce IAM", said)
+    assert all(re.search(rf"{what}.* [\d,]+ ms", said) for what in ("Cold router", "Cold skill", "Warm call"))
+    assert holdings(aws) == before
+
+
+@pytest.fixture
+def trial(aws, monkeypatch):
+    """Runs the command in process. Its deploy makes a little that a destroy would retain, and then calls `ending`."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", aws.url)
+    key = {"AttributeName": "pk"}
+    table = {"KeySchema": [key | {"KeyType": "HASH"}], "AttributeDefinitions": [key | {"AttributeType": "S"}]}
+    resources = {
+        "Table": {"Type": "AWS::DynamoDB::Table", "Properties": table | {"BillingMode": "PAY_PER_REQUEST"}},
+        "Bucket": {"Type": "AWS::S3::Bucket"},
+    }
+    template = json.dumps({"Resources": {id: each | {"DeletionPolicy": "Retain"} for id, each in resources.items()}})
+
+    def fill(deployment):
+        client = deployment.account.client
+        client("cloudformation").create_stack(StackName=deployment.names.stack, TemplateBody=template)
+        eventually(lambda: deployment.describe()["StackStatus"] == "CREATE_COMPLETE")
+        client("s3").put_object(Bucket=deployment.resources("AWS::S3::Bucket")[0], Key="runs/one", Body=b"1")
+        client("secretsmanager").create_secret(Name=f"{deployment.names.skill_secrets}token", SecretString="1")
+
+    def command(*arguments, ending=None):
+        monkeypatch.setattr(Stage, "deploy_stack", lambda stage, **_: (fill(stage.deployment), ending()))
+        return run(["trial", *arguments])
+
+    command.fill = fill
+    return command
+
+
+def failing():
+    raise SkillyardError("`cdk deploy` did not finish.")
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        (failing, 1),
+        (lambda: signal.raise_signal(signal.SIGINT), 130),
+        (lambda: signal.raise_signal(signal.SIGTERM), 130),
+    ],
+    ids=["failure", "ctrl-c", "cancelled"],
+)
+def test_a_trial_that_is_cut_short_still_deletes_all_that_it_made(aws, trial, ending, status, capsys):
+    before = holdings(aws)
+    assert trial("--yes", ending=ending) == status
+    assert "Nothing is left" in capsys.readouterr().out
+    assert holdings(aws) == before
+
+
+def test_a_trial_asks_first_and_keeps_off_a_stage_that_has_its_name(aws, trial, monkeypatch, capsys):
+    taken = Deployment(Names("skillyard-0123456789", "trial"), endpoint=aws.endpoint)
+    trial.fill(taken)
+    before = holdings(aws)
+    assert trial() == 1
+    assert "Pass --yes" in capsys.readouterr().err
+    monkeypatch.setattr("secrets.token_hex", lambda _: "0123456789")
+    assert trial("--yes") == 1
+    assert "exists already" in capsys.readouterr().err
+    assert holdings(aws) == before
 
 
 def test_a_region_without_a_bootstrap_is_told_how_to_get_one(skillyard):

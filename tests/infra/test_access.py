@@ -7,7 +7,7 @@ from tests.infra.iam import allows, listed
 
 SKILLS, PLATFORM = "skillyard/acme/default/skills/", "skillyard/acme/default/platform/"
 VAULT = [
-    *(SKILLS + key for key in ("token", "token_two", "signing_key", "own")),
+    *(SKILLS + key for key in ("token", "token_two", "signing_key", "own", "skillyard_smoke_test")),
     PLATFORM + "chat_hook",
     PLATFORM + "token",
     "skillyard/acme/prod/skills/token",
@@ -40,6 +40,7 @@ def test_no_two_functions_share_a_role(aws):
         ("skill_plain", []),
         ("skill_poster", [SKILLS + "token", SKILLS + "signing_key"]),
         ("skill_neighbour", [SKILLS + "token_two"]),
+        ("skill_skills__probe", [SKILLS + "skillyard_smoke_test"]),
         ("skill_greedy", []),
         ("skill_greedy-reader", [SKILLS + "own"]),
         ("router", []),

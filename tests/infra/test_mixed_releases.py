@@ -63,7 +63,7 @@ def test_the_code_of_a_skill_a_bridge_and_the_policies_holds_nothing_of_any_rele
     write_skill(write(tmp_path, files), "plain")
     stack = synthesized(load(tmp_path, "local"), local_url="http://127.0.0.1:8787")
     functions = [each for each in stack.functions.values() if not each["Handler"].startswith("skillyard_entry.")]
-    assert len(functions) == 3
+    assert len(functions) == 4  # with the probe
     for function in functions:
         code, layer = (zipfile.ZipFile(path).namelist() for path in stack.zips(function))
         assert not {name.split("/")[0] for name in code} & set(PACKAGES)

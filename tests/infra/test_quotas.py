@@ -32,7 +32,7 @@ def large(example, synthesized):
 
 
 def test_400_skills_fit_cloudformation(large):
-    assert sum("_skill_" in name for name in large.functions) == SKILLS
+    assert sum("_skill_" in name for name in large.functions) == SKILLS + 1  # and the probe
     assert len(large.resources) <= 2500
     for name, template in large.templates.items():
         assert len(template["Resources"]) <= 500
@@ -82,7 +82,9 @@ def test_too_many_skills_are_refused(example, synthesized, copies, options, mess
 
 def test_the_local_stack_has_room_for_140_skills(local):
     platform = [id for id in local.resources if "SkillsSkill" not in id]
-    each = (len(local.resources) - len(platform)) / sum("_skill_" in name for name in local.functions)
+    each = (len(local.resources) - len(platform)) / sum(
+        "SkillsSkill" in each["Id"] for each in local.functions.values()
+    )
     assert len(platform) + 140 * each <= 500
 
 

@@ -22,30 +22,34 @@ class Stage:
         warn_of_own_app(root, "To act on that app, use `cdk` itself.")
         self._name = project.release.settings.stage
         self._option = "" if self._name == DEFAULT_STAGE else f" --stage {self._name}"
-        self._deployment = Deployment(names_of(project), region=project.target.region)
-        self._cdk = Cdk(project, self._deployment.account, say)
+        self.deployment = Deployment(names_of(project), region=project.target.region)
+        self._cdk = Cdk(project, self.deployment.account, say)
 
     def deploy(self, *, ask: bool, bootstrap: bool) -> None:
-        project, deployment, env_file = self._project, self._deployment, f".env.{self._name}"
+        project, deployment, env_file = self._project, self.deployment, f".env.{self._name}"
         values = project_values(project, env_file=env_file, environ=os.environ)
         require_variables(project, values, env_file=env_file, lacking=deployment.missing_secrets)
-        if bootstrap and self._cdk.lacks_bootstrap():
-            self._cdk.run("bootstrap", self._cdk.environment)
-        self._require_bootstrap()
         first = not deployment.has_come_up()
-        say(f"Deploying {deployment.names.stack} to {self._cdk.environment}.")
-        self._cdk.run("deploy", *([] if ask else ["--require-approval", "never"]))
+        self.deploy_stack(ask=ask, bootstrap=bootstrap, command=f"deploy{self._option}")
         report_seeding(deployment.seed_missing(project.secrets, values), f"{env_file} and deploy again")
         say(f"Skillyard is at {deployment.url()}")
         if first:
             say(f"Next, make your first key: skillyard connect{self._option} --issue-admin")
 
+    def deploy_stack(self, *, ask: bool, bootstrap: bool, command: str) -> None:
+        """Deploys, and stores no secret. `command` is the one that the user is told to repeat with --bootstrap."""
+        if bootstrap and self._cdk.lacks_bootstrap():
+            self._cdk.run("bootstrap", self._cdk.environment)
+        self._require_bootstrap(command)
+        say(f"Deploying {self.deployment.names.stack} to {self._cdk.environment}.")
+        self._cdk.run("deploy", *([] if ask else ["--require-approval", "never"]))
+
     def diff(self) -> None:
-        self._require_bootstrap()
+        self._require_bootstrap(f"deploy{self._option}")
         self._cdk.run("diff", "--method", "template")  # the default uploads assets, and a diff should change nothing
 
     def destroy(self, *, ask: bool) -> None:
-        deployment = self._deployment
+        deployment = self.deployment
         if deployment.describe() is None:
             raise deployment.not_deployed()
         kept = deployment.resources(
@@ -56,9 +60,9 @@ class Stage:
             secrets = f"the secrets under {deployment.names.skill_secrets} and {deployment.names.platform_secrets}"
             say("\n  ".join(["These hold your data, and stay until you delete them in AWS:", *kept, secrets]))
 
-    def _require_bootstrap(self) -> None:
+    def _require_bootstrap(self, command: str) -> None:
         if self._cdk.lacks_bootstrap():
             raise SkillyardError(
                 f"{self._cdk.environment} is not bootstrapped for the CDK. "
-                f"Run `skillyard deploy{self._option} --bootstrap` as an administrator of that account."
+                f"Run `skillyard {command} --bootstrap` as an administrator of that account."
             )

@@ -1,4 +1,4 @@
-"""`skillyard deploy`, `diff` and `destroy`."""
+"""`skillyard trial`, `deploy`, `diff` and `destroy`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +11,20 @@ if TYPE_CHECKING:
 StageName = Annotated[str | None, typer.Option("--stage", help="A stage under `stages:` in config/skillyard.yaml.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 Bootstrap = Annotated[bool, typer.Option("--bootstrap", help="First run `cdk bootstrap`, if the region needs it.")]
+
+
+def trial(
+    yes: Yes = False,
+    bootstrap: Bootstrap = False,
+    python: Annotated[str | None, typer.Option(help="Try this value of the setting `python`.")] = None,
+    architecture: Annotated[str | None, typer.Option(help="Try this value of the setting `architecture`.")] = None,
+) -> None:
+    """Try Skillyard in your AWS account, on a throwaway stage."""
+    from skillyard_cli.trial.service import run_trial
+
+    chosen = {"python": python, "architecture": architecture}
+    if not run_trial({key: value for key, value in chosen.items() if value}, ask=not yes, bootstrap=bootstrap):
+        raise typer.Exit(1)
 
 
 def deploy(stage: StageName = None, yes: Yes = False, bootstrap: Bootstrap = False) -> None:

@@ -1,98 +1,91 @@
 """Tries a live deployment as an agent would. It calls nothing that has a side effect, and leaves only records."""
 
-import secrets
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 import httpx
 
-from skillyard.client import ApiError, Client, Me, Run
+from skillyard.client import Client, Me
 from skillyard_cli.connections import LOOPBACK
 from skillyard_cli.doctor.findings import Finding, Verdicts, findings_of
+from skillyard_cli.doctor.probing import Probing, needing, succeeded
 from skillyard_core.errors import SkillyardError
-from skillyard_core.skills.model import SMOKE_SKILL, SMOKE_SPACE
+from skillyard_core.skills.model import PROBE_SKILL, SMOKE_SPACE
 
-_HARMLESS_SKILL, _ITS_INPUT = "convert-time", {"to_timezone": "UTC"}
-_SECRET = "skillyard_smoke_test"
+HARMLESS_SKILL, ITS_INPUT = "convert-time", {"to_timezone": "UTC"}
 _KEY_LIFE = timedelta(minutes=15)  # in case this process dies before it revokes the key
-_WORKFLOW_SECONDS = 45
 _MCP_REVISION = "2025-06-18"
+_MCP_ACCEPT = {"Accept": "application/json, text/event-stream"}
 
 
 def smoke_test(admin: Client, me: Me) -> Iterator[Finding]:
-    key = admin.keys.create(agent=me["agents"][0], space=SMOKE_SPACE, expires_at=datetime.now(UTC) + _KEY_LIFE)
-    try:
-        with Client(admin.url, key["key"]) as agent:
-            steps: dict[str, Callable[[], Verdicts]] = {
-                "call": partial(_call, agent),
-                "secret": partial(_secret, admin),
-                "approval": partial(_approval, admin, agent),
-                "mcp": partial(_mcp, admin.url, key["key"]),
+    with smoke_key(admin, me) as key, Client(admin.url, key) as agent:
+        probing = Probing(admin, agent)
+        steps: dict[str, Callable[[], Verdicts]] = {
+            "call": partial(_call, agent),
+            "late result": probing.late_result,  # early, so that the other steps shorten the wait for the sweep
+            "secret": probing.secret,
+            "denials": probing.denials,
+            "approval": probing.approval,
+            "file": probing.file,
+            "token": partial(tokens, admin, me),
+            "mcp": partial(_mcp, admin.url, key),
+            "challenge": partial(_challenge, admin.url),
+            "stream": probing.stream,
+            "sweep": probing.sweep,
+        }
+        if not any(skill["name"] == PROBE_SKILL for skill in agent.skills.list(kind="builtin")):
+            yield Finding("warning", "smoke", "The deployment is older than this command. Deploy, to check it all.")
+            steps = {
+                "approval": probing.approval_without_function,
+                "mcp": steps["mcp"],
+                "challenge": steps["challenge"],
             }
-            for name, step in steps.items():
-                yield from findings_of(f"smoke {name}", step)
+        for name, step in steps.items():
+            yield from findings_of(f"smoke {name}", step)
+
+
+@contextmanager
+def smoke_key(admin: Client, me: Me, person: str | None = None) -> Iterator[str]:
+    expiry = datetime.now(UTC) + _KEY_LIFE
+    key = admin.keys.create(agent=me["agents"][0], person=person, space=SMOKE_SPACE, expires_at=expiry)
+    try:
+        yield key["key"]
     finally:
         admin.keys.revoke(key["id"])
 
 
 def _call(agent: Client) -> Verdicts:
-    usable = next((skill for skill in agent.skills.list(kind="code") if skill["name"] == _HARMLESS_SKILL), None)
-    if not usable or usable["min_score"] or usable["always_needs_approval"] or usable.get("state") != "enabled":
-        _require_success(agent.call("load_skill"))
-        untried = f"but no skill's function: that takes the starter's {_HARMLESS_SKILL}. Try one with `skillyard call`."
-        yield "warning", f"A built-in skill ran, {untried}"
-        return
+    """Prefers the starter's skill, since that has requirements of its own."""
+    own = next((skill for skill in agent.skills.list(kind="code") if skill["name"] == HARMLESS_SKILL), None)
+    usable = own and not (own["min_score"] or own["always_needs_approval"]) and own.get("state") == "enabled"
+    name, given = (HARMLESS_SKILL, ITS_INPUT) if usable else (PROBE_SKILL, {"check": "nothing"})
     started = time.monotonic()
-    run = agent.call(_HARMLESS_SKILL, _ITS_INPUT)
-    _require_success(run if run["result"] else agent.runs.wait(run["id"], timeout=_WORKFLOW_SECONDS))
-    yield "ok", f"{_HARMLESS_SKILL} ran in its own function, in {time.monotonic() - started:.1f} s."
+    with needing("the router needs lambda:InvokeFunction on skills, and dynamodb:PutItem and UpdateItem on the Ledger"):
+        succeeded(agent, agent.call(name, given))
+    yield "ok", f"{name} ran in its own function, in {time.monotonic() - started:.1f} s."
 
 
-def _secret(admin: Client) -> Verdicts:
-    admin.secrets.put(_SECRET, secrets.token_hex(16))
-    try:
-        found = any(secret["key"] == _SECRET and secret["present"] for secret in admin.secrets.list())
-    finally:
-        admin.secrets.delete(_SECRET)
-    if not found:
-        raise SkillyardError("A secret was stored, but the vault does not have it. Read `skillyard logs router`.")
-    yield "ok", "A secret was stored, found and deleted."
-
-
-def _approval(admin: Client, agent: Client) -> Verdicts:
-    run = agent.call(SMOKE_SKILL, {"token": secrets.token_hex(8)})  # or two tests at once would share an approval
-    id = run["id"]
-    if run["status"] != "pending_approval":
-        _require_success(run)
-        raise SkillyardError(f"{id} ran without waiting for approval. Read `skillyard logs {id}`.")
-    try:
-        _require_refusal(agent, id)
-        admin.approvals.approve(id, reason="skillyard doctor --smoke")
-        run = agent.runs.wait(id, timeout=_WORKFLOW_SECONDS)
-    finally:
-        if run["status"] == "pending_approval" and agent.runs.get(id)["status"] == "pending_approval":
-            agent.runs.cancel(id)
-    _require_success(run)
-    yield "ok", "A call waited, its agent could not approve it, you could, and the workflow ran it."
-
-
-def _require_refusal(agent: Client, id: str) -> None:
-    try:
-        agent.approvals.approve(id)
-    except ApiError as error:
-        if error.status == httpx.codes.FORBIDDEN:
-            return
-        raise
-    raise SkillyardError(f"An agent's key approved {id}. Revoke your agents' keys, and report this.")
+def tokens(admin: Client, me: Me) -> Verdicts:
+    connections = list(admin.connections.list())
+    for each in connections:
+        if not each["connected"]:
+            yield "warning", f"Not checked for {each['name']}: connect it first, at {each['connect_url']}"
+    if connected := [each["name"] for each in connections if each["connected"]]:
+        # A key of its own: with `second_person`, nobody could approve the calls of one that acts for them.
+        with smoke_key(admin, me, me["person"]) as key, Client(admin.url, key) as agent:
+            for name in connected:
+                for finding in findings_of(name, partial(Probing(admin, agent).token, name)):
+                    yield finding.severity, finding.message
 
 
 def _mcp(url: str, key: str) -> Verdicts:
-    headers = {"Authorization": f"Bearer {key}", "Accept": "application/json, text/event-stream"}
     client = {"name": "skillyard-doctor", "version": "1"}
-    with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=httpx.URL(url).host not in LOOPBACK) as http:
+    with _http(url, {"Authorization": f"Bearer {key}"}) as http:
         _rpc(http, "initialize", protocolVersion=_MCP_REVISION, capabilities={}, clientInfo=client)
         http.headers["MCP-Protocol-Version"] = _MCP_REVISION
         tools = _rpc(http, "tools/list")["tools"]
@@ -101,21 +94,37 @@ def _mcp(url: str, key: str) -> Verdicts:
     yield "ok", f"{url}/mcp listed {len(tools)} tools, and ran one."
 
 
-def _rpc(http: httpx.Client, method: str, **params: Any) -> Any:
+def _challenge(url: str) -> Verdicts:
+    """Some of AWS's gateways rename this header, and an MCP client learns from it where to sign in."""
+    with _http(url, {}) as http:
+        reply = _post(http, "tools/list", {})
+    if reply.status_code != httpx.codes.UNAUTHORIZED:
+        raise SkillyardError(f"A request without a key got {reply.status_code}, not 401. Look at what is before {url}.")
+    if not reply.headers.get("www-authenticate", "").startswith("Bearer"):
+        renamed = next((name for name in reply.headers if name.endswith("-www-authenticate")), None)
+        raise SkillyardError(
+            f"The gateway {f'renames WWW-Authenticate to {renamed}' if renamed else 'drops WWW-Authenticate'}. "
+            "Keys work, but an MCP client may not find where to sign in. Have a proxy before the API restore it."
+        )
+    yield "ok", "WWW-Authenticate passes the gateway."
+
+
+def _http(url: str, headers: dict[str, str]) -> httpx.Client:
+    remote = httpx.URL(url).host not in LOOPBACK
+    return httpx.Client(base_url=url, headers=_MCP_ACCEPT | headers, timeout=60, trust_env=remote)
+
+
+def _post(http: httpx.Client, method: str, params: dict[str, Any]) -> httpx.Response:
     try:
-        reply = http.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        return http.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
     except httpx.HTTPError as error:
         raise SkillyardError(f"{method} got no answer: {error}") from error
+
+
+def _rpc(http: httpx.Client, method: str, **params: Any) -> Any:
+    reply = _post(http, method, params)
     try:
         return reply.json()["result"]
     except (ValueError, LookupError):
         answer = f"{reply.status_code} {reply.text[:200]}"
         raise SkillyardError(f"{method} was answered with {answer}. Read `skillyard logs router`.") from None
-
-
-def _require_success(run: Run) -> None:
-    result, id = run["result"], run["id"]
-    if result is None:
-        raise SkillyardError(f"{id} has not ended after {_WORKFLOW_SECONDS} s. Read `skillyard logs {id}`.")
-    if not result["success"]:
-        raise SkillyardError(f"{id} ended as {run['status']}: {result.get('error')} Read `skillyard logs {id}`.")

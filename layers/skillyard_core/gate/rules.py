@@ -17,7 +17,7 @@ from skillyard_core.gate.model import Deciders, Hold, Judgement, Need, Ruling, V
 from skillyard_core.identity.model import Person, Principal, folded_address
 from skillyard_core.ids import digest_of
 from skillyard_core.paging import Page, Paging, page_of
-from skillyard_core.skills.model import POLLING_SKILL, SMOKE_SKILL, Skill
+from skillyard_core.skills.model import POLLING_SKILL, SMOKE_SKILLS, Skill
 
 if TYPE_CHECKING:
     from skillyard_core.gate.expressions import Variables
@@ -28,7 +28,7 @@ Holder = Literal["caller", "agent", "person", "all"]
 SELF = "self"  # among approvers: the person for whom the agent acts
 UNITS = 1_000_000  # counters hold millionths, so that sums of money are exact
 # An agent must always be able to learn how a call ended, and an admin to try the deployment.
-EXEMPT = (POLLING_SKILL, SMOKE_SKILL)
+EXEMPT = (POLLING_SKILL, *SMOKE_SKILLS)
 
 _Rule = TypeVar("_Rule", bound="Rule")
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>\s]+)>")

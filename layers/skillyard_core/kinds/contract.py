@@ -147,9 +147,13 @@ class FunctionKind(SkillKind):
 
         return function, {**event, **FileStore(self._ledger.bucket).for_function(run)}
 
-    def execute(self, run: Run, call: Call) -> Outcome | None:
+    def wait_seconds(self, run: Run, call: Call) -> float:
+        """Says after how long an outcome is late."""
         own = None if run.approval else call.principal.acting_agent().wait_seconds  # no client holds an approved run
-        deadline = (run.started_at or run.created_at) + timedelta(seconds=own or limits.WAIT_SECONDS)
+        return own or limits.WAIT_SECONDS
+
+    def execute(self, run: Run, call: Call) -> Outcome | None:
+        deadline = (run.started_at or run.created_at) + timedelta(seconds=self.wait_seconds(run, call))
         try:
             upload = _wire.Upload(url=self._ledger.upload_url(run), after=deadline.timestamp() - _OVERLAP_SECONDS)
             invoked = self._functions.invoke(*self._with_files(run, call, *self.request(run, call, upload)), deadline)

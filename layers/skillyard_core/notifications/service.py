@@ -18,6 +18,7 @@ from skillyard_core.notifications.store import Deliveries
 from skillyard_core.runs.model import Run
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.views import Links
+from skillyard_core.skills.model import HELD_PROBE_SKILL
 
 log = logging.getLogger("skillyard.notifications")
 
@@ -53,6 +54,8 @@ class Notifications:
         if notification is None:
             return
         settings = self._deployments.current().settings
+        if after.skill == HELD_PROBE_SKILL and after.finished:
+            self._deliveries.note_seen(after.id)
         audience = Audience(notification, settings, self._directory)
         for channel in notification.channels(settings.notifications):
             recipients = audience.recipients(channel)

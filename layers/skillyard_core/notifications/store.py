@@ -10,8 +10,9 @@ from skillyard_core.aws.names import TTL_ATTRIBUTE, Names
 from skillyard_core.aws.tables import ABSENT, Address, Expression, Refused, Tables, decode, encode, put
 from skillyard_core.clock import Clock
 from skillyard_core.errors import Unavailable
-from skillyard_core.notifications.model import Card, Delivery, Receipt
+from skillyard_core.notifications.model import Card, Delivery, Receipt, Topic
 from skillyard_core.runs.model import Run
+from skillyard_core.skills.model import HELD_PROBE_SKILL
 
 ATTEMPTS = 11  # from the queue; then it is a dead letter
 DEAD_LETTERS_KEPT = timedelta(days=14)
@@ -23,6 +24,10 @@ _MAILS_A_SECOND, _TURNS_TRIED = 5, 25
 
 def retry_queue(names: Names) -> str:
     return f"{names.prefix}retries"
+
+
+def _of_probe(run_id: str) -> Delivery:
+    return Delivery(run_id=run_id, topic=Topic.FINISHED, channel=HELD_PROBE_SKILL)
 
 
 class Deliveries:
@@ -38,6 +43,13 @@ class Deliveries:
 
     def sent(self, delivery: Delivery) -> None:
         self._note(delivery, "sent")
+
+    def note_seen(self, run_id: str) -> None:
+        """Leaves the receipt by which the smoke test knows that the stream has brought its run's end."""
+        self.sent(_of_probe(run_id))
+
+    def has_seen(self, run_id: str) -> bool:
+        return self.receipt(_of_probe(run_id)) is not None
 
     def postpone(self, delivery: Delivery) -> None:
         with aws_errors("its queue"):

@@ -18,19 +18,20 @@ class Runs:
         self._clock = clock
 
     def get(self, principal: Principal, id: str, wait: float = 0) -> Run:
-        run = self._lifecycle.wait(self._own(principal, id), wait)
+        run = self._lifecycle.wait(self.stored(principal, id), wait)
         note_given(self._judge, principal, [run])
         return run
 
     def cancel(self, principal: Principal, id: str) -> Run:
         by = principal.caller.agent if principal.is_agent else principal.person_id
         outcome = Outcome.ended(Status.CANCELLED, f"Cancelled by {by}. Nothing ran.")
-        run = self._lifecycle.refresh(self._own(principal, id))
+        run = self._lifecycle.refresh(self.stored(principal, id))
         return self._lifecycle.change(
             run, lambda run: run if run.status is Status.CANCELLED else run.withdraw(outcome, self._clock.now())
         )
 
-    def _own(self, principal: Principal, id: str) -> Run:
+    def stored(self, principal: Principal, id: str) -> Run:
+        """Gives the run as the ledger has it, and collects no late result."""
         run = self._lifecycle.load(id)
         if not run.visible_to(principal):
             raise no_such_run()

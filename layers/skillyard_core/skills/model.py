@@ -14,9 +14,13 @@ RISK_SCORES: dict[RiskLevel, int] = {"none": 0, "low": 60, "medium": 70, "high":
 
 Method = Literal["tools/call", "prompts/get", "resources/read", "completion/complete"]
 
-# `skillyard doctor --smoke` finds by these the one skill that is safe to approve anywhere.
-SMOKE_SKILL = "skillyard_smoke_test"
+# What `skillyard doctor --smoke` calls. Only a caller in its space has these, and they are safe to approve anywhere.
 SMOKE_SPACE = "skillyard:smoke-test"
+SMOKE_SKILL = "skillyard_smoke_test"  # release 0.1.0's command knows no other
+PROBE_SKILL = "skills__probe"  # also names the function, and the kind, of the next
+HELD_PROBE_SKILL = "skills__probe_held"
+TRACE_SKILL = "skills__probe_trace"
+SMOKE_SKILLS = (SMOKE_SKILL, PROBE_SKILL, HELD_PROBE_SKILL, TRACE_SKILL)
 
 FORWARDING_SKILL = "call_skill"  # its input names the skill that is really called
 POLLING_SKILL = "get_run"

@@ -18,6 +18,8 @@ from mcp.server.mcpserver import Context
 from playwright.sync_api import expect
 from starlette.responses import JSONResponse
 
+from skillyard.client import Client
+from skillyard_cli.doctor import smoke
 from tests.e2e.stack import eventually
 
 pytestmark = pytest.mark.proof
@@ -157,3 +159,13 @@ def test_a_hosted_server_is_registered_with_listed_for_an_admin_and_called_as_ea
     assert stack.admin.get("/v1/servers/notes").json()["status"] == "healthy"
     assert boss.result("notes__whose")["success"]
     assert stack.admin.delete(f"/v1/people/{boss.id}").is_success
+
+
+def test_the_smoke_test_gets_a_token_of_what_its_admin_has_connected_and_passes_nothing_else(stack, new_page, provider):
+    cy = User(stack, new_page(), roles=["admin"])
+    cy.connect(f"{stack.url}/console/connections/diary", "staff-cy")
+    with Client(stack.url, cy.key) as admin:
+        found = dict(smoke.tokens(admin, admin.me()))
+    assert found.keys() == {"ok", "warning"}
+    assert found["ok"] == "A skill was given a token of diary."
+    assert found["warning"].startswith("Not checked for notes")

@@ -3,13 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
+from skillyard._wire import FILE_KEYWORD
 from skillyard_core import limits
 from skillyard_core.skills.inputs import text_schema
 from skillyard_core.skills.model import (
     FORWARDING_SKILL,
+    HELD_PROBE_SKILL,
     LOADING_SKILL,
     POLLING_SKILL,
+    PROBE_SKILL,
     SMOKE_SKILL,
+    TRACE_SKILL,
     Kind,
     SkillRules,
     builtin_tool,
@@ -57,6 +61,25 @@ SMOKE_TEST = replace(
     ),
     rules=SkillRules(always_approve=True, approvers=("admin",), notify=()),
 )
+PROBE = builtin_tool(
+    PROBE_SKILL,
+    PROBE_SKILL,
+    "Changes nothing. `skillyard doctor --smoke` tries with it what a skill's function can do.",
+    {"check": {"type": "string", "enum": ["nothing", "secret", "denials", "late", "file", "token"]}},
+    {"token": text_schema(""), "connection": text_schema(""), "file": {"type": "string", FILE_KEYWORD: True}},
+    secrets=("skillyard_smoke_test",),
+    uses_files=True,
+    deferred=True,
+)
+HELD_PROBE = replace(PROBE, name=HELD_PROBE_SKILL, rules=SMOKE_TEST.rules)
+TRACE = _tool(
+    TRACE_SKILL,
+    "Changes nothing. `skillyard doctor --smoke` sees with it what the sweep and the stream did to a run.",
+    {"id": text_schema("")},
+    {},
+    deferred=True,
+)
 
-
-TOOLS = {tool.name: tool for tool in (GET_RUN, LOAD_SKILL, SEARCH_SKILLS, CALL_SKILL, SMOKE_TEST)}
+TOOLS = {
+    tool.name: tool for tool in (GET_RUN, LOAD_SKILL, SEARCH_SKILLS, CALL_SKILL, SMOKE_TEST, PROBE, HELD_PROBE, TRACE)
+}

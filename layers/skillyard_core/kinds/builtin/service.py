@@ -10,13 +10,13 @@ from skillyard_core.catalog.service import Catalog, SkillSource
 from skillyard_core.catalog.views import found
 from skillyard_core.deployment.model import Settings
 from skillyard_core.identity.model import Principal
-from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN, LOAD_SKILL, SEARCH_SKILLS, SMOKE_TEST, TOOLS
+from skillyard_core.kinds.builtin.model import CALL_SKILL, GET_RUN, LOAD_SKILL, SEARCH_SKILLS, SMOKE_TEST, TOOLS, TRACE
 from skillyard_core.kinds.contract import InProcessKind
 from skillyard_core.paging import page_of
 from skillyard_core.runs import views
 from skillyard_core.runs.model import Call
 from skillyard_core.runs.service import Runs
-from skillyard_core.skills.model import SMOKE_SPACE, CallerSkill, Kind
+from skillyard_core.skills.model import SMOKE_SKILLS, SMOKE_SPACE, CallerSkill, Kind
 
 
 class BuiltinSkills(SkillSource):
@@ -25,7 +25,7 @@ class BuiltinSkills(SkillSource):
 
     def offers(self, principal: Principal, tool: CallerSkill) -> bool:
         agent = principal.acting_agent()
-        if tool is SMOKE_TEST:
+        if tool.name in SMOKE_SKILLS:
             return principal.space == SMOKE_SPACE
         return agent.discovers or tool not in (SEARCH_SKILLS, CALL_SKILL)
 
@@ -38,7 +38,16 @@ class BuiltinKind(InProcessKind):
 
     name = Kind.BUILTIN
 
-    def __init__(self, runs: Runs, catalog: Catalog, instructions: Instructions, links: views.Links) -> None:
+    def __init__(
+        self,
+        runs: Runs,
+        catalog: Catalog,
+        instructions: Instructions,
+        links: views.Links,
+        streamed: Callable[[str], bool],
+    ) -> None:
+        """`streamed` says whether the events function has seen the end of a probe's run."""
+        self._streamed = streamed
         self._runs = runs
         self._catalog = catalog
         self._instructions = instructions
@@ -48,6 +57,7 @@ class BuiltinKind(InProcessKind):
             LOAD_SKILL.name: self._load_skill,
             SEARCH_SKILLS.name: self._search_skills,
             SMOKE_TEST.name: lambda call: call.input,
+            TRACE.name: self._trace,
         }
 
     def answer(self, call: Call) -> object:
@@ -61,6 +71,12 @@ class BuiltinKind(InProcessKind):
         if run.requested_input is None:
             return {key: value for key, value in shown.items() if key != "input"}
         return {"note": "A person corrected the input: `input` replaces what you sent.", **shown}
+
+    def _trace(self, call: Call) -> dict[str, Any]:
+        """Any other look at a run collects its late result, and so would do the sweep's work."""
+        run, settings = self._runs.stored(call.principal, call.input["id"]), call.principal.deployment.settings
+        has_stream = settings.notifications or "on_change" in settings.custom_skills.policies.hooks
+        return {"finished": run.finished, "streamed": self._streamed(run.id) if has_stream else None}
 
     def _load_skill(self, call: Call) -> dict[str, Any]:
         return self._instructions.load(call.principal, call.input.get("name"), call.input.get("file"))

@@ -1,15 +1,18 @@
 """Runs a code skill in its own function."""
 
+from dataclasses import replace
+from typing import ClassVar
+
 from skillyard import _wire
 from skillyard_core import limits
 from skillyard_core.errors import SkillyardError
 from skillyard_core.kinds.contract import FunctionKind
 from skillyard_core.runs.model import Call, Outcome, Run, failure
-from skillyard_core.skills.model import Kind
+from skillyard_core.skills.model import PROBE_SKILL, Kind
 
 
 class CodeKind(FunctionKind):
-    name = Kind.CODE
+    name: ClassVar[str] = Kind.CODE
 
     def preview(self, run: Run, call: Call) -> Outcome | None:
         function, event = self.request(run, call, _wire.NO_UPLOAD)
@@ -52,3 +55,21 @@ class CodeKind(FunctionKind):
         if call.skill.bundle_digest:
             event["bundle_digest"] = call.skill.bundle_digest
         return self._names.skill_function(run.skill), event
+
+
+class ProbeKind(CodeKind):
+    """Runs the probe of `skillyard doctor --smoke` as it would any code skill."""
+
+    name = PROBE_SKILL
+
+    def review(self, call: Call) -> Call:
+        if "connection" not in call.input:
+            return call
+        return replace(call, skill=replace(call.skill, connections=(call.input["connection"],)))
+
+    def wait_seconds(self, run: Run, call: Call) -> float:
+        return 1 if call.input["check"] == "late" else super().wait_seconds(run, call)
+
+    def request(self, run: Run, call: Call, upload: _wire.Upload) -> tuple[str, _wire.Invocation]:
+        as_deployed = replace(call, skill=replace(call.skill, connections=()))  # they count among its terms
+        return self._names.skill_function(PROBE_SKILL), super().request(run, as_deployed, upload)[1]

@@ -1,0 +1,1 @@
+"""`skillyard trial`: the starter project on a throwaway stage."""
