@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from skillyard_core.deployment.model import Agent, Deployment, Published, Settings
 from skillyard_core.gate import model as gate
 from skillyard_core.identity.model import Grant, Key, Person, Principal
-from skillyard_core.runs.model import Call, Decision, Outcome, Status
+from skillyard_core.runs.approval import Decision
+from skillyard_core.runs.model import Call, Outcome, Status
 from skillyard_core.skills.model import Kind, Skill, SkillRules
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)

@@ -21,7 +21,7 @@ from skillyard_core.notifications.blocks import shows_all
 from skillyard_core.notifications.cards import Cards
 from skillyard_core.notifications.model import Button
 from skillyard_core.notifications.store import Deliveries
-from skillyard_core.runs.model import Choice
+from skillyard_core.runs.approval import Choice
 from skillyard_core.runs.store import Ledger
 from skillyard_core.shapes import adapter
 from skillyard_core.spelling import shorten

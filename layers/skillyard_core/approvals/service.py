@@ -20,8 +20,9 @@ from skillyard_core.identity.store import Directory
 from skillyard_core.ids import digest_of
 from skillyard_core.limits import MIB
 from skillyard_core.paging import Page, Paging, page_of
+from skillyard_core.runs.approval import Approval, Choice, Decision, Preview
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Approval, Choice, Decision, Preview, Run, Status
+from skillyard_core.runs.model import Run, Status
 from skillyard_core.runs.queries import MOST_READ
 from skillyard_core.runs.store import Ledger
 from skillyard_core.skills.inputs import Schema

@@ -14,7 +14,8 @@ from skillyard_core import limits
 from skillyard_core.clock import Clock
 from skillyard_core.errors import InvalidInput
 from skillyard_core.kinds.contract import SkillKind
-from skillyard_core.runs.model import Call, Idempotency, Outcome, Preview, Result, Run, failure
+from skillyard_core.runs.approval import Preview
+from skillyard_core.runs.model import Call, Idempotency, Outcome, Result, Run, failure
 from skillyard_core.runs.store import Ledger
 
 log = logging.getLogger("skillyard.calls")

@@ -23,8 +23,9 @@ from skillyard_core.gate.judge import Judge
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Credential, Principal, identify
 from skillyard_core.identity.store import Directory
+from skillyard_core.runs.approval import Preview
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Call, Dialogue, Outcome, Preview, Run, Status, failure, invalid_state
+from skillyard_core.runs.model import Call, Dialogue, Outcome, Run, Status, failure, invalid_state
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.votes import recounted, with_needs
 

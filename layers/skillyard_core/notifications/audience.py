@@ -9,7 +9,7 @@ from skillyard_core.gate.model import Need
 from skillyard_core.identity.model import Person, folded_address
 from skillyard_core.identity.store import Directory
 from skillyard_core.notifications.model import EVERY_ADDRESS, Notification, Topic, address_mark
-from skillyard_core.runs.model import Approval
+from skillyard_core.runs.approval import Approval
 
 _ANYONE = ""  # in place of a role, for deciders whom the directory cannot list
 

@@ -7,7 +7,8 @@ from typing import Any
 from skillyard_core.deployment.model import Channel
 from skillyard_core.notifications.model import Button
 from skillyard_core.notifications.notices import Notice, abridged, preview_lines, whole_input
-from skillyard_core.runs.model import Choice, Run, Status
+from skillyard_core.runs.approval import Choice
+from skillyard_core.runs.model import Run, Status
 
 Block = dict[str, Any]
 

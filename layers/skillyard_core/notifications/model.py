@@ -8,7 +8,8 @@ from typing import Literal
 from skillyard_core.deployment.model import Channel
 from skillyard_core.identity.model import folded_address
 from skillyard_core.ids import digest_of
-from skillyard_core.runs.model import Approval, Run, Status
+from skillyard_core.runs.approval import Approval
+from skillyard_core.runs.model import Run, Status
 
 Receipt = Literal["sent", "postponed"]
 

@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 from skillyard._invisible import reveal
 from skillyard_core.notifications.model import EVERY_ADDRESS, Notification, Topic
 from skillyard_core.runs import views
-from skillyard_core.runs.model import Approval, Status
+from skillyard_core.runs.approval import Approval
+from skillyard_core.runs.model import Status
 from skillyard_core.runs.views import Links
 from skillyard_core.spelling import as_json_escape
 

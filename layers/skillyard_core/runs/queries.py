@@ -20,8 +20,9 @@ from skillyard_core.identity.model import Principal
 from skillyard_core.identity.store import Directory
 from skillyard_core.ids import first_id_at, position_of
 from skillyard_core.paging import Damaged, Page, Paging, page_of
+from skillyard_core.runs.approval import Choice
 from skillyard_core.runs.lifecycle import Lifecycle
-from skillyard_core.runs.model import Choice, Run, Status
+from skillyard_core.runs.model import Run, Status
 from skillyard_core.runs.service import note_given
 from skillyard_core.runs.store import Ledger
 from skillyard_core.skills.model import POLLING_SKILL

@@ -8,7 +8,8 @@ from urllib.parse import quote
 from typing_extensions import TypedDict
 
 from skillyard_core.gate.model import Hold, Judgement, Need, Verdict
-from skillyard_core.runs.model import Approval, Choice, PreviewState, Run
+from skillyard_core.runs.approval import Approval, Choice, PreviewState
+from skillyard_core.runs.model import Run
 from skillyard_core.skills.model import Kind, RiskLevel
 
 RunStatus = Literal[

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from skillyard_core.gate.model import OWN_NEED, Hold, Need
 from skillyard_core.identity.store import Directory
-from skillyard_core.runs.model import Approval, Decision
+from skillyard_core.runs.approval import Approval, Decision
 
 
 def with_needs(approval: Approval, today: Hold | None) -> Approval:

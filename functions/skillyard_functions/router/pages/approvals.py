@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from skillyard_core.approvals.service import place_in_queue
 from skillyard_core.errors import InvalidInput
-from skillyard_core.runs.model import REASON_LENGTH, Choice, Run, Status
+from skillyard_core.runs.approval import REASON_LENGTH, Choice
+from skillyard_core.runs.model import Run, Status
 from skillyard_core.skills.inputs import Schema
 from skillyard_core.skills.model import Kind
 from skillyard_functions.router.http import Reply, Routes

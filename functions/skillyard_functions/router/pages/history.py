@@ -9,8 +9,9 @@ from skillyard_core import limits
 from skillyard_core.errors import Malformed, TooLarge
 from skillyard_core.paging import Page, Paging
 from skillyard_core.runs import export, views
+from skillyard_core.runs.approval import Choice
 from skillyard_core.runs.history import record
-from skillyard_core.runs.model import Choice, Run
+from skillyard_core.runs.model import Run
 from skillyard_core.runs.queries import Filter
 from skillyard_core.skills.model import POLLING_SKILL
 from skillyard_functions.router.http import Reply, Routes

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from skillyard_core.errors import InvalidInput
 from skillyard_core.runs import export, views
+from skillyard_core.runs.approval import Choice
 from skillyard_core.runs.history import Record, record
-from skillyard_core.runs.model import Choice
 from skillyard_core.runs.queries import Filter
 from skillyard_core.skills.inputs import in_utc, is_timestamp
 from skillyard_functions.router.http import Reply, Request, Routes

@@ -7,7 +7,8 @@ from pydantic import Field
 from skillyard_core import limits
 from skillyard_core.kinds.taught import views as taught_views
 from skillyard_core.runs import views
-from skillyard_core.runs.model import REASON_LENGTH, Choice, Dialogue, Run
+from skillyard_core.runs.approval import REASON_LENGTH, Choice
+from skillyard_core.runs.model import Dialogue, Run
 from skillyard_core.runs.views import RunStatus, RunView
 from skillyard_functions.router.http import Request, Routes
 from skillyard_functions.router.rest.models import AsAgent, Body, Items, Paged, Query, items

@@ -18,7 +18,8 @@ from skillyard_core.kinds.taught.model import Plan, tidied
 from skillyard_core.kinds.taught.planner import Planner
 from skillyard_core.kinds.taught.policies import Policies, settings_of, shown
 from skillyard_core.kinds.taught.scopes import ScopeStore
-from skillyard_core.runs.model import Call, Decision, Proposal, Run
+from skillyard_core.runs.approval import Decision
+from skillyard_core.runs.model import Call, Proposal, Run
 from skillyard_core.runs.store import Ledger
 
 _MOVED = "The skill has changed since approval was asked for."
