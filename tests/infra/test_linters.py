@@ -23,7 +23,7 @@ ACKNOWLEDGED = [
     ("Router|Workflow", r"IAM5\[.*:function:acme_operated_skill_\*\]", "A role has no room for hundreds of names."),
     ("Router|Workflow|Registrar", r"IAM5\[.*:function:acme_operated_\w+_\*\]", "Bridges and APIs, too."),
     (PLATFORM, r"IAM5\[.*:execution:acme_operated_approvals:\*\]", "They are named after runs."),
-    ("Router|Workflow|Events/Role/Resource", r"IAM5\[Resource::\*\]", "A task token names no resource."),
+    (PLATFORM + "/Role/Resource", r"IAM5\[Resource::\*\]", "A task token names no resource."),
     ("Events/Role/DefaultPolicy", r"IAM5\[Resource::\*\]", "ListStreams takes no resource."),
     ("Registrar", r"IAM5\[.*:s3:::cdk-.*/\*\.zip\]", "A rollback reads the previous release from the CDK's bucket."),
     ("Approvals/Machine/Role", r"IAM5\[Resource::\*\]", "Setting up log delivery takes no resource."),

@@ -11,6 +11,7 @@ import pytest
 
 from skillyard import _wire
 from skillyard_core.kinds.mcp.wire import Bundle
+from tests.api.cloud import ENVIRONMENT
 from tests.infra.projects import load, write, write_skill
 from tests.infra.runtime import unpack
 
@@ -36,7 +37,7 @@ def other_release(tmp_path):
 
 
 def loaded_from(handler, *path):
-    environment = os.environ | {"PYTHONPATH": ":".join(map(str, path))}
+    environment = os.environ | ENVIRONMENT | {"PYTHONPATH": ":".join(map(str, path))}
     started = subprocess.run([sys.executable, "-SBPc", START, handler], env=environment, capture_output=True, text=True)
     assert started.returncode == 0, started.stderr
     return {folder for file in json.loads(started.stdout) for folder in path if Path(file).is_relative_to(folder)}
