@@ -48,7 +48,7 @@ _PREFLIGHT = {
     "access-control-max-age": "600",
 }
 
-SERVER = {"name": "skillyard", "version": "0.1.0"}
+SERVER = {"name": "skillyard", "version": "0.2.0"}
 
 # No `listChanged`, `subscribe` or `logging`: each needs a stream that stays open.
 _CAPABILITIES: Json = {"tools": {}, "prompts": {}, "resources": {}, "completions": {}}
