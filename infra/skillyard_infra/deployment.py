@@ -54,7 +54,7 @@ class Deployment(Construct):
         self._dead_letters: list[sqs.Queue] = []
         self._names = names = Names(settings.name, settings.stage)
         self._bundles = bundles = Bundles(Machine.of(project.target) if on_aws else Machine.host())
-        own = platform_target(project.target)
+        own = platform_target(project.target, rules=bool(settings.rules))
         self._platform = Bundles(Machine.of(own)) if on_aws else bundles
         self._storage = storage = Storage(self, "Storage", tls_only=on_aws, retention_days=settings.retention_days)
         self._runtime = Runtime.create(

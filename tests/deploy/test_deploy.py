@@ -39,7 +39,7 @@ import socket, sys
 resolve = socket.getaddrinfo
 socket.getaddrinfo = lambda host, *a, **k: resolve("127.0.0.1" if str(host).endswith(".localhost") else host, *a, **k)
 
-# With Python 3.11 the platform's functions are built for 3.13, which the emulator would run on 3.11 all the same.
+# With Python 3.11 and rules, the platform is built for 3.13, which the emulator would run on 3.11 all the same.
 if "skillyard_infra.app" in sys.orig_argv:
     from skillyard_infra.bundling.machines import HOST_PYTHON, Machine
 

@@ -9,9 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 import skillyard_functions
+from skillyard_core.project.model import Target
 from skillyard_infra.bundling.archives import cached, files_under, trim_cache
 from skillyard_infra.bundling.bundles import Bundles
-from skillyard_infra.bundling.machines import Machine
+from skillyard_infra.bundling.machines import Machine, platform_target
 from skillyard_infra.bundling.servers import bridge_archive
 from skillyard_infra.bundling.sizes import LAMBDA_BYTES
 from skillyard_infra.errors import BuildError
@@ -189,3 +190,11 @@ def test_a_large_skill_loses_its_packages_tests_and_then_their_bytecode_before_i
         room = size - 1
     with pytest.raises(BuildError, match="Drop a requirement"):
         built(room)
+
+
+@pytest.mark.proof
+@pytest.mark.parametrize(("rules", "python"), [(False, "3.11"), (True, "3.13")])
+def test_the_platform_leaves_python_3_11_only_for_rules(rules, python):
+    target = platform_target(Target(architecture="x86_64", python="3.11"), rules=rules)
+    names = Bundles(Machine.of(target)).platform_layer.names()
+    assert (target.python, any("cel_expr_python" in name for name in names)) == (python, rules)

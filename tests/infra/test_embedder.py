@@ -9,7 +9,7 @@ from skillyard_core.project.model import Target
 from skillyard_infra.bundling import embedder
 from skillyard_infra.bundling.archives import Archive
 from skillyard_infra.bundling.bundles import Bundles
-from skillyard_infra.bundling.machines import Machine, platform_target
+from skillyard_infra.bundling.machines import Machine, on_a_new_system
 from skillyard_infra.bundling.sizes import LAMBDA_BYTES
 from skillyard_infra.errors import BuildError
 from tests.infra.assemblies import arn
@@ -45,10 +45,9 @@ def test_a_download_with_another_checksum_is_refused():
 
 @pytest.mark.proof
 def test_it_fits_lambda_on_x86_64_and_takes_a_python_that_has_its_wheels():
-    target = platform_target(Target(architecture="x86_64", python="3.11"))
+    target = on_a_new_system(Target(architecture="x86_64", python="3.11"))
     layer = embedder.embedder_layer(Bundles(Machine.of(target)))
-    for archive in (layer, Bundles(Machine.of(target)).platform_layer):
-        assert any(name.endswith("cpython-313-x86_64-linux-gnu.so") for name in archive.names())
+    assert any(name.endswith("cpython-313-x86_64-linux-gnu.so") for name in layer.names())
     assert layer.unzipped_bytes + embedder.model_archive({}, layer).unzipped_bytes < LAMBDA_BYTES
 
 

@@ -25,12 +25,13 @@ CONSTRAINTS = Path(__file__).parents[1] / "constraints.txt"
 SKILL_REQUIREMENTS = ("boto3",)
 API_REQUIREMENTS = ("boto3", "urllib3")
 BRIDGE_REQUIREMENTS = ("boto3", "mcp")
+RULES_REQUIREMENT = "cel-expr-python"
 # To add a package, name it here and in pyproject.toml, and run `make pins`.
 PLATFORM_REQUIREMENTS = (
     "authlib",
     "aws-lambda-powertools",
     "botocore",
-    "cel-expr-python",
+    RULES_REQUIREMENT,
     "jinja2",
     "jsonschema-rs",
     "pydantic",
@@ -81,7 +82,10 @@ class Bundles:
 
     @cached_property
     def platform_layer(self) -> Archive:
-        base = self._pinned(PLATFORM_REQUIREMENTS, services=PLATFORM_SERVICES)
+        wanted = [
+            each for each in PLATFORM_REQUIREMENTS if each != RULES_REQUIREMENT or not self._machine.is_old_system
+        ]
+        base = self._pinned(wanted, services=PLATFORM_SERVICES)
         entry = {f"{ENTRY_MODULE}.py": Path(__file__).with_name("entry.py")}
         return self._layer(_package_files(*PLATFORM_PACKAGES) | entry, base=base)
 

@@ -31,6 +31,10 @@ class Machine:
         return cls(HOST_PYTHON, None)
 
     @property
+    def is_old_system(self) -> bool:
+        return self.python == "3.11" and self.platform is not None
+
+    @property
     def compiler(self) -> str | None:
         """An interpreter whose bytecode this machine runs, if one is installed. None is ever downloaded."""
         return sys.executable if self.python == HOST_PYTHON else _find_python(self.python)
@@ -55,9 +59,14 @@ class Machine:
         return f"Python {self.python} on {self.platform or 'this machine'}"
 
 
-def platform_target(target: Target) -> Target:
-    """What Skillyard's own functions run on. Their libraries need a newer glibc than Lambda's Python 3.11 has."""
+def on_a_new_system(target: Target) -> Target:
+    """The target for a function whose libraries need a newer glibc than Lambda's Python 3.11 has."""
     return replace(target, python=Target().python) if target.python == "3.11" else target
+
+
+def platform_target(target: Target, *, rules: bool) -> Target:
+    """What Skillyard's own functions run on. CEL has no wheel for the old system, nor jsonschema-rs one for arm64."""
+    return on_a_new_system(target) if rules or target.architecture == "arm64" else target
 
 
 @cache
