@@ -42,6 +42,19 @@ def test_a_person_signs_in_sees_who_asks_and_answers(yard):
     assert app.status(ok(app.redeem(allowed.params["code"]))) == 200
 
 
+def test_no_step_on_the_way_cuts_a_popup_off_from_its_client(yard, app):
+    visitor = Visitor(yard)
+    first = visitor.open(app.link())
+    page = visitor.send(first, "/sign-in", key=yard.key(person=yard.person(roles=["approver"])))
+    [form] = page.forms
+    back = visitor.client.post(form["action"], data=form["fields"] | {"decision": "allow"}, follow_redirects=False)
+
+    steps = [*first.reply.history, first.reply, *page.reply.history, page.reply, back]
+    assert [each.status_code for each in steps] == [303, 303, 200, 303, 200, 303]
+    assert [each.url.path for each in steps if "cross-origin-opener-policy" in each.headers] == []
+    assert visitor.open("/console/grants").reply.headers["cross-origin-opener-policy"] == "same-origin"
+
+
 def test_only_the_pages_own_form_gives_a_code_and_an_ended_sign_in_leads_back_to_it(yard, app, dana):
     [form] = dana.open(app.link()).forms
     allow = form["fields"] | {"decision": "allow"}

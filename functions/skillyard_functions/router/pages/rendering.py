@@ -57,6 +57,12 @@ def leading_elsewhere(page: Reply) -> Reply:
     return replace(page, headers=page.headers | {"content-security-policy": policy})
 
 
+def keeping_opener(reply: Reply) -> Reply:
+    """Leaves a popup tied to the site that opened it. Cut off, it looks closed to that site, and cannot report back."""
+    headers = {name: value for name, value in reply.headers.items() if name != "cross-origin-opener-policy"}
+    return replace(reply, headers=headers)
+
+
 def redirect(location: str, *cookies: str) -> Reply:
     return Reply(303, "", _HEADERS | {"location": location}, cookies)
 

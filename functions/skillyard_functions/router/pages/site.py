@@ -30,7 +30,7 @@ from skillyard_functions.router.pages import (
     taught,
     wording,
 )
-from skillyard_functions.router.pages.rendering import assets, link, page_reply, redirect, render
+from skillyard_functions.router.pages.rendering import assets, keeping_opener, link, page_reply, redirect, render
 from skillyard_functions.router.pages.requests import PageRequest
 from skillyard_functions.router.problems import allow_header, status_of
 
@@ -46,6 +46,8 @@ _TITLES = {
     503: ("Not available just now", "info"),
 }
 _FORM_TITLES = {"stale_form": "This form cannot be used", "sent_already": "This form was sent already"}
+# An MCP client on the web may open these in a popup. A browser heeds the headers of each redirect on the way too.
+_ON_THE_WAY_TO_CONSENT = ("/sign-in", "/console/consent")
 
 
 @routes.add("GET", "/", public=True)
@@ -87,7 +89,11 @@ ROUTES = Routes(
 def respond(request: Request) -> Reply:
     if request.method == "HEAD":
         return replace(respond(replace(request, method="GET")), body="")
-    request = request.without_trailing_slash()
+    reply = _respond_or_explain(request.without_trailing_slash())
+    return keeping_opener(reply) if request.path.startswith(_ON_THE_WAY_TO_CONSENT) else reply
+
+
+def _respond_or_explain(request: Request) -> Reply:
     try:
         return _respond(request)
     except SkillyardError as error:
