@@ -49,7 +49,13 @@ class Answer:
 
 
 def exchange(
-    system: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, status_only: bool = False
+    system: str,
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes | None = None,
+    *,
+    status_only: bool = False,
+    seconds: float | None = None,
 ) -> Answer:
     """Sends one request, a POST if there is a body. With `status_only`, it does not wait for the answer's body.
 
@@ -57,11 +63,12 @@ def exchange(
     """
     import urllib3  # `check` needs only the function above
 
+    seconds = seconds or _ANSWER_SECONDS
     try:
-        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=_ANSWER_SECONDS)
+        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds)
         with urllib3.PoolManager(timeout=timeout, retries=False) as pool:
             host = pool.connection_from_url(url)
-            timed = {"response_class": staticmethod(partial(response_within, _ANSWER_SECONDS))}
+            timed = {"response_class": staticmethod(partial(response_within, seconds))}
             host.ConnectionCls = type("Connection", (host.ConnectionCls,), timed)
             response = pool.request(
                 "GET" if body is None else "POST",

@@ -24,7 +24,9 @@ from skillyard_core.identity.model import hash_token
 log = logging.getLogger("skillyard.connections")
 
 _PATIENCE = timedelta(seconds=10)  # with another call's refresh
+_SHORT_PATIENCE = timedelta(seconds=5)  # the same, while the old token still works
 _POLL_SECONDS = 0.1
+_SAVE_PAUSES = (0.5, 1, 2)  # seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,7 @@ class Keeper:
             owner=owner,
             terms=connection.terms,
             sealed=key.seal(encode(held)),
+            token_hash=hash_token(held.access_token),
             connected_by=by.person or "",
             connected_at=now,
             issued_at=now,
@@ -127,8 +130,10 @@ class Keeper:
                 raise _not_connected()
             due = account.due(now, needed) and (account.issued_at < asked_at or account.expired(now))
             if due and account.refreshing_until and now < account.refreshing_until:
-                self.clock.sleep(_POLL_SECONDS)
-                continue
+                if account.expired(now) or now < asked_at + _SHORT_PATIENCE:
+                    self.clock.sleep(_POLL_SECONDS)
+                    continue
+                due = False
             with suppress(Superseded):
                 return self._read_or_refresh(account, due, now)
         raise Unavailable(
@@ -160,9 +165,18 @@ class Keeper:
             if account.expired(self.clock.now()):
                 raise
             return held.access_token
-        expires_at = _after(now, seconds)
-        self.accounts.save(replace(released, sealed=key.seal(encode(fresh)), issued_at=now, expires_at=expires_at))
+        renewed = replace(released, sealed=key.seal(encode(fresh)), token_hash=hash_token(fresh.access_token))
+        self._keep(replace(renewed, issued_at=now, expires_at=_after(now, seconds)))
         return fresh.access_token
+
+    def _keep(self, account: Account) -> None:
+        """Outlasts a short outage of the table, since the refresh token that is stored there may be spent."""
+        for pause in _SAVE_PAUSES:
+            with suppress(Unavailable):
+                self.accounts.save(account)
+                return
+            self.clock.sleep(pause)
+        self.accounts.save(account)
 
     def _lose(self, account: Account, reason: str) -> Conflict:
         name, owner = account.connection, account.owner

@@ -65,6 +65,7 @@ class Account:
     connected_at: datetime
     issued_at: datetime  # of the access token
     expires_at: datetime | None = None
+    token_hash: str = ""  # of the access token, to tell whether it is the one that a server refused
     refreshing_until: datetime | None = None  # until then, one call has the sole right to refresh
     revision: int = 0
 

@@ -23,6 +23,8 @@ from skillyard_core.errors import Unavailable
 _ENDED = ("invalid_grant", "bad_refresh_token", "interaction_required", "invalid_refresh_token", "token_revoked")
 _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _YEAR = 365 * 86_400
+# Longer than for other answers, since one that we give up on may hold the only refresh token that still works.
+_ISSUE_SECONDS = 12
 
 
 class GrantEnded(Exception):
@@ -98,7 +100,9 @@ class Provider:
 
     def _issue(self, held: Held, grant: str, asked: dict[str, Any]) -> tuple[Held, float | None]:
         ours = self._registration
-        answer = self._post(ours.token_url, prepare_token_request(grant, resource=ours.resource, **asked))
+        answer = self._post(
+            ours.token_url, prepare_token_request(grant, resource=ours.resource, **asked), _ISSUE_SECONDS
+        )
         said = json_object(answer)
         # GitHub and Slack refuse with the status 200. A provider that forgot the client it registered knows no grant.
         if (error := said.get("error")) in _ENDED or (error == "invalid_client" and ours.registered):
@@ -112,10 +116,10 @@ class Provider:
         kept = replace(held, access_token=issued.access_token, refresh_token=issued.refresh_token or held.refresh_token)
         return kept, min(issued.expires_in, _YEAR) if issued.expires_in and issued.expires_in > 0 else None
 
-    def _post(self, url: str, body: str) -> web.Answer:
+    def _post(self, url: str, body: str, seconds: float | None = None) -> web.Answer:
         form = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
         url, headers, body = self._auth.prepare("POST", url, form, body)
-        return web.exchange(self._who, url, headers, body.encode())
+        return web.exchange(self._who, url, headers, body.encode(), seconds=seconds)
 
     def _failed(self, how: str) -> Unavailable:
         mend = "Try again; if it lasts, an admin should check the connection's settings."

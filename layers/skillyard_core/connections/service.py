@@ -14,7 +14,7 @@ from skillyard_core.connections.store import Accounts, KeeperFunction
 from skillyard_core.deployment.model import ConnectionSettings, Settings
 from skillyard_core.deployment.store import Deployments
 from skillyard_core.errors import Conflict, Forbidden, NeedsConnection, NotFound, SkillyardError
-from skillyard_core.identity.model import Person, Principal
+from skillyard_core.identity.model import Person, Principal, hash_token
 from skillyard_core.identity.store import Directory
 from skillyard_core.paging import Page, Paging, page_of
 
@@ -58,12 +58,15 @@ class Connections:
                     return self.tokens(settings, admin, names, seconds)
         raise Conflict(f"No admin has connected {' and '.join(names)}. `skillyard connections list` has the link.")
 
-    def note_refused(self, settings: Settings, person: Person | None, names: Iterable[str]) -> None:
-        """Takes tokens that a server refused for expired, so that the next call refreshes them or asks to connect."""
-        for name in names:
+    def note_refused(self, settings: Settings, person: Person | None, tokens: Mapping[str, str]) -> None:
+        """Takes tokens that a server refused for expired, so that the next call refreshes them or asks to connect.
+
+        A refusal that comes late says nothing of the token that has taken its place.
+        """
+        for name, token in tokens.items():
             with suppress(SkillyardError):  # the next refusal tries again
                 account = self._find(settings, name, person).account
-                if account and not account.refreshing_until:
+                if account and account.token_hash == hash_token(token) and not account.refreshing_until:
                     self.accounts.save(replace(account, expires_at=account.issued_at))
 
     def _token(self, name: str, connection: ConnectionSettings, person: Person | None, seconds: float) -> str:

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 
 import httpx
 import pytest
@@ -10,7 +11,9 @@ from moto import mock_aws
 
 from skillyard_client import ApiError, Client
 from skillyard_client._replies import of_refusal
+from skillyard_core import web
 from skillyard_core.connections.model import Link, Owner
+from tests.api.cloud import aws_error
 from tests.api.connections.provider import SECRET, Provider, User, with_keeper
 from tests.api.yard import PROJECT, Yard, code_skill, ok, refusal
 
@@ -147,6 +150,47 @@ def test_calls_that_meet_a_refresh_wait_for_it(yard, provider):
     with ThreadPoolExecutor(4) as threads:
         assert set(threads.map(ask, range(4))) == {"access-ada-3"}
     assert provider.refreshes == 1
+
+
+def test_a_rotated_token_outlasts_a_slow_answer_and_a_failed_write(yard, provider, monkeypatch):
+    ada, faults = User(yard, provider, "ada").connect(), []
+
+    def rotate(sent):
+        faults.extend([aws_error("InternalServerError", 500), aws_error("ThrottlingException")])
+        return provider.token(sent)
+
+    def failing(service, operation, request, send):
+        if faults and operation == "PutItem":
+            raise faults.pop()
+        return send()
+
+    monkeypatch.setattr(web, "_ANSWER_SECONDS", 1e-9)  # any answer is slower than the usual patience
+    provider.answers["/token"] = rotate
+    yard.cloud.hooks.append(failing)
+    for number in (3, 4):
+        yard.clock.advance(3600)
+        assert (token(yard, ada), faults) == (f"access-ada-{number}", [])
+
+
+def test_a_token_that_still_works_is_given_while_another_calls_refresh_hangs(yard, provider):
+    ada, accounts = User(yard, provider, "ada").connect(), yard.platform.connections.accounts
+    first = token(yard, ada)
+    yard.clock.advance(3545)
+    until = yard.clock.now() + timedelta(seconds=30)
+    accounts.save(replace(accounts.get(Owner("ada"), "diary"), refreshing_until=until))
+    assert (token(yard, ada), provider.refreshes) == (first, 0)
+
+
+def test_a_late_refusal_of_an_old_token_leaves_the_new_account_alone(yard, provider):
+    ada, stores = User(yard, provider, "ada").connect(), yard.platform.stores
+    whose, old = (stores.deployments.current().settings, stores.directory.person("ada")), token(yard, ada)
+    provider.answers["/token"] = lambda _: (200, {"access_token": "for-good"})
+    ada.connect()
+
+    yard.platform.connections.note_refused(*whose, {"diary": old})
+    assert token(yard, ada) == "for-good"
+    yard.platform.connections.note_refused(*whose, {"diary": "for-good"})
+    assert refusal(yard.post("read", client=ada.agent)) == UNCONNECTED
 
 
 def test_an_outage_keeps_an_account_and_a_revoked_grant_ends_it(yard, provider):
