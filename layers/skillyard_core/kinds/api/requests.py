@@ -68,10 +68,39 @@ def check_body(body: Body, value: object) -> None:
         list(fields_of(body, value, str))
 
 
+def check_route(operation: Operation, path: str) -> None:
+    """Refuses a path that is another operation's, in any case, since some servers ignore case."""
+    own = segments_of(operation["path"].partition("?")[0])
+    written = [unquote(each).casefold() for each in path.split("/")]
+    for rival in operation.get("rivals", ()):
+        theirs = segments_of(rival)
+        if all(_could_be(*pair) for pair in zip(theirs, written, strict=False)):
+            spelled = (mine for mine, other in zip(own, theirs, strict=False) if "{" not in other)
+            names = [name for each in spelled for name in TEMPLATE.findall(each)]
+            for each in operation["parameters"]:
+                if (
+                    each["place"] == "path"
+                    and each["name"] in names
+                    and each["input"] not in operation.get("fixed", ())
+                ):
+                    other = f"{operation['method']} {rival}"
+                    raise InvalidInput.of(each["input"], f"would lead to another operation, {quoted(other)}")
+
+
+def segments_of(template: str) -> list[str]:
+    return re.split(r"/(?![^{]*\})", template)
+
+
+def _could_be(segment: str, written: str) -> bool:
+    """Of a segment with parameters, only its literal start and end count."""
+    pieces = TEMPLATE.split(segment.casefold())
+    return written == pieces[0] if len(pieces) == 1 else written.startswith(pieces[0]) and written.endswith(pieces[-1])
+
+
 def _path(template: str, operation: Operation, values: Mapping[str, Any]) -> str:
     parameters = {each["name"]: each for each in operation["parameters"] if each["place"] == "path"}
     segments = []
-    for segment in re.split(r"/(?![^{]*\})", template):
+    for segment in segments_of(template):
         pieces = TEMPLATE.split(segment)
         used = [parameters[name] for name in pieces[1::2]]
         pieces[::2] = [quote(literal, safe=_PATH_CHARACTERS) for literal in pieces[::2]]

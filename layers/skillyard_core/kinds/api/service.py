@@ -47,10 +47,11 @@ class ApiKind(FunctionKind):
 
 def accept_operation(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
     """Holds an input to its schema, and to what a request can carry."""
-    from skillyard_core.kinds.api.requests import check_body, head_of  # a project without APIs needs neither
+    from skillyard_core.kinds.api.requests import check_body, check_route, head_of  # only a project with APIs does
 
     operation, values = _binding(skill)["operation"], accept_upstream(skill, given)
-    head_of(operation, dict.fromkeys(operation.get("fixed", ()), "fixed") | values)
+    head = head_of(operation, dict.fromkeys(operation.get("fixed", ()), "fixed") | values)
+    check_route(operation, head.path)
     if "body" in operation and wire.BODY in values:
         check_body(operation["body"], values[wire.BODY])
     return values

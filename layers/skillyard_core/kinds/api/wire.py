@@ -54,6 +54,7 @@ class Operation(TypedDict):
     method: str
     path: str  # with `{name}` for each parameter, and perhaps a query of its own
     base: NotRequired[str]  # in the place of the path of the API's `url`
+    rivals: NotRequired[list[str]]  # the paths of other operations that its path values could spell
     parameters: list[Parameter]
     body: NotRequired[Body]
     accept: NotRequired[str]

@@ -67,6 +67,31 @@ def test_a_call_arrives_with_its_secrets_and_each_input_stays_in_its_place(yard,
     assert ok(yard.agent.get("/v1/skills", params={"q": "refund", "kind": "api"}))["items"][0]["name"] == "shop__refund"
 
 
+def test_a_path_value_cannot_spell_the_path_of_another_operation(yard, deploy, server):
+    paths = {
+        "/orders/{id}": {"get": operation("order")},
+        "/orders/export": {"get": operation("export")},
+        "/orders/import": {"post": operation("import")},
+        "/orders/{id}/{part}": {"get": operation("part")},
+        "/orders/{id}/card": {"get": operation("card")},
+        "/orders/old/{year}.csv": {"get": operation("old")},
+    }
+    deploy(shop(paths, entry={"url": server.url, "tools": {"deny": ["export", "card"]}}))
+
+    for skill, given, field in [
+        ("order", {"id": "export"}, "id"),
+        ("order", {"id": "Export"}, "id"),
+        ("part", {"id": "7", "part": "card"}, "part"),
+        ("part", {"id": "old", "part": "2020.csv"}, "id"),
+    ]:
+        reply = yard.post(f"shop__{skill}", given)
+        assert (*refusal(reply), reply.json()["errors"][0]["field"]) == (422, "invalid_input", field), given
+    yard.call("shop__order", {"id": "import"})
+    yard.call("shop__part", {"id": "old", "part": "lines"})
+    yard.call("shop__old", {"year": "2020"})
+    assert [got.path for got in server.received] == ["/orders/import", "/orders/old/lines", "/orders/old/2020.csv"]
+
+
 def test_rules_judge_a_body_and_an_approved_call_gets_its_fixed_field(yard, deploy, server):
     rules = "rules: [{name: small, skills: [shop__refund], when: 'input.body.amount <= 50', then: allow}]"
     deploy(project(server.url) | {"config/skillyard.yaml": rules})

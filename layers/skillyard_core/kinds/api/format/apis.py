@@ -19,6 +19,7 @@ from skillyard_core.ids import digest_of
 from skillyard_core.kinds.api.format.addresses import base_of, home_servers
 from skillyard_core.kinds.api.format.description import Description, Unfit, clipped, mapping, open_description, words
 from skillyard_core.kinds.api.format.operations import METHODS, Listed, Operations
+from skillyard_core.kinds.api.format.rivals import Rivals
 from skillyard_core.kinds.api.model import Api
 from skillyard_core.kinds.api.wire import Binding
 from skillyard_core.kinds.inventory import Inventory, ProjectFiles, Reader, Stage
@@ -174,6 +175,7 @@ class _Skills:
         self._entry, self._api, self._description, self._inventory = entry, entry.api, description, inventory
         self._reader = Operations(description, entry.api.function.connection)
         self._home, self._terms = home_servers(description, entry.operations), entry.api.terms
+        self._rivals = Rivals(entry.operations)
         self._fixed: set[str] = set()
 
     def add(self) -> None:
@@ -220,6 +222,8 @@ class _Skills:
         operation, schema = self._reader.read(listed)
         if base:
             operation["base"] = base
+        if rivals := self._rivals.of(listed):
+            operation["rivals"] = rivals
         self._fixed.update(operation.get("fixed", ()))
         title, description = _texts(listed)
         risk = api.risk_of(tool)
