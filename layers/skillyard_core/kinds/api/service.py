@@ -47,6 +47,7 @@ class ApiKind(FunctionKind):
 
 def accept_operation(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
     """Holds an input to its schema, and to what a request can carry."""
+    from skillyard_core.kinds.api.fields import check_keys
     from skillyard_core.kinds.api.requests import check_body, check_route, head_of  # only a project with APIs does
 
     operation, values = _binding(skill)["operation"], accept_upstream(skill, given)
@@ -54,6 +55,8 @@ def accept_operation(skill: Skill, given: dict[str, Any]) -> dict[str, Any]:
     check_route(operation, head.path)
     if "body" in operation and wire.BODY in values:
         check_body(operation["body"], values[wire.BODY])
+        is_form = operation["body"]["form"] in ("form", "multipart")
+        check_keys(wire.BODY, values[wire.BODY], [skill.input_schema["properties"].get(wire.BODY)], is_form=is_form)
     return values
 
 

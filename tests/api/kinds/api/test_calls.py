@@ -106,6 +106,26 @@ def test_rules_judge_a_body_and_an_approved_call_gets_its_fixed_field(yard, depl
     assert [got.json() for got in server.received] == [{"amount": 5, "tenant": 7}, {"amount": 500, "tenant": 7}]
 
 
+def test_a_key_of_a_body_cannot_pass_for_a_field_that_was_judged(yard, deploy, server):
+    order = record(amount=NUMBER, lines={"type": "array", "items": record(price=NUMBER)}, notes={"type": "object"})
+    paths = {
+        "/json": {"post": operation("json", requestBody=body(order))},
+        "/form": {"post": operation("form", requestBody=body(order, "application/x-www-form-urlencoded"))},
+    }
+    deploy(shop(paths, entry={"url": server.url}))
+
+    for skill, given, field in [
+        ("json", {"amount": 5, "Amount": 5000}, "body"),
+        ("json", {"lines": [{"price": 5}, {"PRICE": 5000}]}, "body.lines[1]"),
+        ("form", {"amount": 5, "amount[]": 5000}, "body"),
+    ]:
+        reply = yard.post(f"shop__{skill}", {"body": given})
+        assert (*refusal(reply), reply.json()["errors"][0]["field"]) == (422, "invalid_input", field), given
+    free = {"amount": 5, "other": 1, "notes": {"a": 1, "A": 2, "Amount": 3}}
+    yard.call("shop__json", {"body": free})
+    assert [got.json() for got in server.received] == [free]
+
+
 def test_a_change_of_operation_address_or_headers_makes_an_approval_stale(yard, deploy, server):
     refund = PATHS["/refunds"]["post"]
     for changed, register in [
