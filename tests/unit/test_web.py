@@ -48,4 +48,5 @@ def test_the_whole_answer_has_one_deadline_and_no_thread_outlives_it(monkeypatch
 
 def test_a_webhook_that_has_said_yes_need_not_finish_its_body():
     with dripping(HEAD + b"content-length: 2000\r\n\r\n") as url:
-        assert web.exchange("the webhook", url, {}, status_only=True) == web.Answer(200, b"")
+        answer = web.exchange("the webhook", url, {}, status_only=True)
+    assert answer == web.Answer(200, b"", {"content-length": "2000"})
