@@ -121,6 +121,21 @@ def test_files_come_in_at_any_depth_and_go_out_from_wherever_they_are(tmp_path):
     assert (previewed.data["first"], previewed.files) == ("a.csv", ())
 
 
+def test_a_file_is_handed_out_of_a_plain_dictionary_and_no_other_object_is(tmp_path):
+    source = """
+        from skillyard import File
+
+        @skill
+        def chart(odd: bool = False) -> dict:
+            "Draw a chart."
+            return {"charts": [object() if odd else File("a.png", b"1")]}
+    """
+    folder = typed(tmp_path, source)
+    result = run_skill(folder)
+    assert (result.data, result.files) == ({"charts": ["a.png"]}, (File("a.png", b"1"),))
+    assert "cannot be made JSON" in run_skill(folder, {"odd": True}).error
+
+
 @pytest.mark.parametrize(
     ("annotation", "returned", "outcome"),
     [

@@ -25,8 +25,13 @@ def _file(value: object, info: Any) -> File:
 
 
 def _name(file: File, info: Any) -> str:
+    return handed_out(file, info.context if isinstance(info.context, list) else [])
+
+
+def handed_out(file: object, files: list[File]) -> str:
+    """Adds a file to a result's, and gives the name that stands for it in the data."""
     if not isinstance(file, File):  # pydantic tries each member of a union
         raise TypeError("must be a File")
-    if isinstance(info.context, list) and all(file is not each for each in info.context):
-        info.context.append(file)
+    if all(file is not each for each in files):
+        files.append(file)
     return file.name

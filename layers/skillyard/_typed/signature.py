@@ -4,9 +4,9 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import is_dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from types import ModuleType, NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic_core import PydanticSerializationError
@@ -17,6 +17,9 @@ from skillyard._context import SkillContext
 from skillyard._execution import Code, Handler, Refusal
 from skillyard._results import SkillResult, ok
 from skillyard._typed import DefinitionError, marked
+
+if TYPE_CHECKING:
+    from skillyard._files import File
 
 _EMPTY = inspect.Parameter.empty
 _MOST_FAULTS = 20
@@ -178,13 +181,26 @@ def _result(returned: object, output: TypeAdapter[Any] | None) -> SkillResult:
     try:
         adapter = output or TypeAdapter(Any)
         checked = adapter.validate_python(result.data)
-        data = adapter.dump_python(checked, mode="json", by_alias=True, warnings="error", context=output and files)
+        # Not `dump_python`, which takes a fallback only from pydantic 2.11 on.
+        data = adapter.serializer.to_python(
+            checked, mode="json", by_alias=True, warnings="error", context=files, fallback=partial(_untyped, files)
+        )
     except ValidationError as error:
         faults = _faults(error, "data")
         raise Refusal("invalid_result", f"The skill ran, but its result is not of its return type: {faults}") from None
     except (PydanticSerializationError, UnicodeError) as error:
         raise Refusal("invalid_result", f"The skill ran, but its result cannot be made JSON: {error}") from None
-    return ok(data, files=files)
+    return ok(data, files=files if output else result.files)
+
+
+def _untyped(files: list["File"], value: object) -> str:
+    """Takes a `File` where the type does not announce one, as in a plain dictionary."""
+    from skillyard._typed.files import handed_out
+
+    try:
+        return handed_out(value, files)
+    except TypeError:
+        raise PydanticSerializationError(f"Unable to serialize unknown type: {type(value)}") from None
 
 
 def _faults(error: ValidationError, whole: str) -> str:
