@@ -109,7 +109,7 @@ class Adapter:
                 return
             left = deadline - time.monotonic()
             if run["result"] is not None or run["input_required"] or left <= 0:
-                yield _replies.of_run(run)
+                yield _replies.with_images(_replies.of_run(run), self.client.files.download)
                 return
             yield min(poll, left)
             poll, retries = min(poll * 1.5, _LONGEST_POLL), iter(_RETRY_PAUSES)

@@ -1,15 +1,18 @@
 """Words a run or a refusal for a model, the same in every framework."""
 
 import json
-from collections.abc import Mapping
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from skillyard_client._http import ApiError
+from skillyard_client._http import ApiError, ClientError
 from skillyard_client._shapes import Run
 
 _FOR_PROGRAMS = ("success", "content", "structured", "rpc_error")
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # what models' APIs take
+_IMAGE_BYTES = 3 * 2**20
 _ADVICE = {
     "denied": "Nothing ran. Tell the user why, and do not try the same call again.",
     "denied_by_rule": "Nothing ran. A rule forbids this call: tell the user why, and do not try to get round it.",
@@ -58,6 +61,17 @@ def of_run(run: Run) -> Reply:
         body["content"] = others
     images = [Image(block["mimeType"], block["data"]) for block in blocks if _is_image(block)]
     return Reply(body | ({"note": " ".join(notes)} if notes else {}), images)
+
+
+def with_images(reply: Reply, download: Callable[[Mapping[str, Any]], bytes]) -> Reply:
+    """Shows the model the images among a result's files, as many as MCP would."""
+    images, room = list(reply.images), _IMAGE_BYTES
+    for file in reply.body.get("files", ()):
+        if file["media_type"] in _IMAGE_TYPES and 0 < file["size"] <= room:
+            with suppress(ClientError):  # the work is done, and the `url` still tells of it
+                images.append(Image(file["media_type"], b64encode(download(file)).decode()))
+                room -= file["size"]
+    return Reply(reply.body, images)
 
 
 def of_refusal(error: ApiError) -> Reply:

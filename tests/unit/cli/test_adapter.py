@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from skillyard._files import media_type_of
 from skillyard_client import ApiError, AsyncClient, Client
 from skillyard_client._adapter import Adapter
 
@@ -117,3 +118,16 @@ def test_a_servers_content_comes_once_and_without_base64_also_through_get_run():
 def test_a_servers_question_ends_the_wait():
     reply, _ = make(run("input_required", input_required={"requests": {"name": {}}}), pause=True)
     assert (reply.body["status"], reply.body["requests"]) == ("input_required", {"name": {}})
+
+
+def test_the_images_among_a_results_files_are_shown_while_they_fit_and_can_be_fetched():
+    sizes = {"gone.png": 2, "chart.png": 2, "table.csv": 2, "huge.png": 3 * 2**20}
+    files = [
+        {"name": name, "media_type": media_type_of(name), "size": size, "url": f"/v1/runs/run_1/files/{name}"}
+        for name, size in sizes.items()
+    ]
+    made = run("succeeded", {"success": True, "data": {}, "files": files})
+    signed = httpx.Response(302, json={"download_url": "https://bucket.test/chart"})
+    reply, _ = make(made, problem(404, "file_not_found"), signed, httpx.Response(200, content=b"hi"))
+    assert reply.body == {"status": "succeeded", "data": {}, "files": files}
+    assert [(each.media_type, each.base64) for each in reply.images] == [("image/png", "aGk=")]
