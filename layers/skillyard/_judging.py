@@ -1,10 +1,14 @@
 """Judges a call by a project's files, for `skillyard.testing`. It needs the platform, which no skill's layer holds."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
+
+from skillyard._files import File
 
 
 def judge(
@@ -47,10 +51,17 @@ def judge(
         principal = simulation.principal(agent, acted_for, space, now)
         for name in _listed(after):
             simulation.note_given(principal, name, now)
-        ruling = simulation.judge(principal, skill, input or {}, now)
+        ruling = simulation.judge(principal, skill, json.loads(json.dumps(dict(input or {}), default=_url)), now)
     except SkillyardError as refusal:
         raise ValueError(refusal.message) from None
     return dict(dry_run(ruling.judgement, ruling.hold))
+
+
+def _url(file: object) -> str:
+    """Lets the input of `run_skill` be judged too: a rule sees a file as its address."""
+    if not isinstance(file, File):
+        raise ValueError(f"The input holds a {type(file).__name__}, which is not JSON.")
+    return f"/v1/files/fil_test/{quote(file.name, safe='')}"
 
 
 def _listed(names: Iterable[str]) -> tuple[str, ...]:
