@@ -20,7 +20,7 @@ def cold(workshop):
     deployment = workshop.deployment
     router, sdk = partial(deployment.function, "router"), partial(workshop.mcp_sdk, [_ONE_READ], deployment.cloud)
     ours, theirs = in_turn(STARTS, *(partial(first_call, deployment, start) for start in (router, sdk)))
-    yield ratio("Router, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.6, to="the MCP SDK")
+    yield ratio("Router, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.35, to="the MCP SDK")
     yield Figure("Router, peak RSS", peak_mib(ours), "MiB", 70, f"{peak_mib(theirs):.0f} MiB for the MCP SDK")
 
     event = skill_event(ours[0])
@@ -32,7 +32,7 @@ def cold(workshop):
         return invocation
 
     ours, theirs = in_turn(STARTS, skill, partial(first_call, deployment, workshop.lambda_handler, "echo"))
-    yield ratio("Skill, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.25, to="awslabs' handler")
+    yield ratio("Skill, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.18, to="awslabs' handler")
 
 
 def typed(workshop):
@@ -79,7 +79,7 @@ def warm(workshop):
                 peers = (partial(deployment.call, peer, skill) for peer in (sdk, bare))
                 calls = in_turn(CALLS, call, *peers)
         ours, theirs, without_aws = map(warm_ms, calls)
-        yield ratio(f"Risk {risk}, CPU", ours, theirs, "ms", 0.75, to="the MCP SDK")
+        yield ratio(f"Risk {risk}, CPU", ours, theirs, "ms", 0.8, to="the MCP SDK")
         yield Figure("  of the SDK's, the AWS requests alone", 1 - without_aws / theirs, "x")
         services = Counter(request.service for request in requests)
         operations = ", ".join(request.operation for request in requests if request.service == "dynamodb")

@@ -36,17 +36,18 @@ _SAMPLES = 50
 
 
 def cost(workshop):
-    parts = _call(workshop, HARMLESS)
-    yield Figure("A million calls at risk none", sum(parts.values()), "$", 6)
+    parts = _call(workshop, workshop.deployment, HARMLESS)
+    yield Figure("A million calls at risk none", sum(parts.values()), "$", 4.25)
     yield from (Figure(f"  {name}", dollars, "$") for name, dollars in parts.items())
-    parts = _call(workshop, RISKY)
+    parts = _call(workshop, workshop.deployment, RISKY)
     reads = f"${parts['DynamoDB reads']:.2f} of it for reads"
-    yield Figure("A million calls that read afresh (risk low)", sum(parts.values()), "$", 6, reads)
+    yield Figure("A million calls that read afresh (risk low)", sum(parts.values()), "$", 5.75, reads)
+    parts = _call(workshop, workshop.with_a_policy, RISKY)
+    yield Figure("A million such calls under rules and a limit", sum(parts.values()), "$")
     yield _idle(workshop.deployment)
 
 
-def _call(workshop, skill):
-    deployment = workshop.deployment
+def _call(workshop, deployment, skill):
     with deployment.function("router") as router, workshop.skill(skill) as function:
         call = warmed(partial(deployment.call, router, skill))
         cpu = warm_ms([deployment.call(router, skill) for _ in range(_SAMPLES)]) / 1000

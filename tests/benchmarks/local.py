@@ -11,6 +11,8 @@ from tests.benchmarks.figures import Figure, in_turn, ratio
 from tests.benchmarks.load import SKILLS, mixed_load
 from tests.benchmarks.projects import TYPED
 from tests.e2e.stack import OVERLAY, REPOSITORY, Stack, eventually, make_project, run_cli
+from tests.formats.large import large_project
+from tests.infra.projects import write
 from tests.installation.installations import CLIENT, UV, run, wheel_of
 
 COMMANDS, STARTS, EDITS, IMPORTS = 9, 3, 5, 21
@@ -25,6 +27,9 @@ def cli(workshop):
         start = partial(run_cli, root, command)
         start().check_returncode()
         yield _by_the_clock(f"skillyard {command}", [_timed(start) for _ in range(COMMANDS)], limit)
+    large = partial(run_cli, write(workshop.folder / "large", large_project()), "check")
+    large().check_returncode()
+    yield _by_the_clock("skillyard check of 1,200 prompt skills", [_timed(large) for _ in range(COMMANDS)], 5)
 
 
 def client(workshop):

@@ -11,9 +11,8 @@ from uv import find_uv_bin
 
 from tests.api.yard import Yard, code_skill
 from tests.benchmarks.calls import STARTS, first_call, warmed
-from tests.benchmarks.deployment import Deployment
 from tests.benchmarks.figures import Figure, cold_ms, in_turn, warm_ms
-from tests.benchmarks.projects import RISKY, write_project
+from tests.benchmarks.projects import RISKY
 
 DOJO = Path(__file__).with_name("agentdojo")
 READING = ("get_", "search_", "read_", "list_", "check_")
@@ -75,7 +74,7 @@ def judging(workshop):
     limit = {"name": "limit", "skills": ["*"], "max": 10**9, "per": "day", "by": "agent", "then": "deny"}
     plain = workshop.deployment
     ruled, watching, limited = (
-        _deployed(workshop, name, settings)
+        workshop.deployed(name, settings)
         for name, settings in {
             "rules": {"rules": rules},
             "after": {"rules": [after]},
@@ -83,8 +82,20 @@ def judging(workshop):
         }.items()
     )
 
-    without, with_rules = in_turn(
-        STARTS, *(partial(first_call, each, partial(each.function, "router"), RISKY) for each in (plain, ruled))
+    starts = (plain, ruled, workshop.with_a_policy)
+    without, with_rules, with_a_policy = in_turn(
+        STARTS, *(partial(first_call, each, partial(each.function, "router"), RISKY) for each in starts)
+    )
+    yield Figure(
+        "Rules and a limit, CPU through a first call",
+        cold_ms(with_a_policy),
+        "ms",
+        detail=f"{cold_ms(without):.0f} ms without",
+    )
+    with plain.function("router") as one, workshop.with_a_policy.function("router") as other:
+        calls = in_turn(CALLS, partial(plain.call, one, RISKY), partial(workshop.with_a_policy.call, other, RISKY))
+    yield Figure(
+        "Rules and a limit, CPU of a warm call", warm_ms(calls[1]), "ms", detail=f"{warm_ms(calls[0]):.1f} ms without"
     )
     yield Figure("200 rules, more CPU through a first call", cold_ms(with_rules) - cold_ms(without), "ms", 25)
     with plain.function("router") as one, ruled.function("router") as other:
@@ -97,11 +108,3 @@ def judging(workshop):
         with deployment.function("router") as router:
             more = len(warmed(partial(deployment.call, router, RISKY)).requests) - usual
         yield Figure(f"{name}, more AWS requests", more, limit=1)
-
-
-def _deployed(workshop, name, settings):
-    root = write_project(workshop.folder / f"project-{name}")
-    (root / "config").mkdir(exist_ok=True)
-    with (root / "config/skillyard.yaml").open("a") as file:
-        file.writelines(f"\n{key}: {json.dumps(value)}\n" for key, value in settings.items())
-    return Deployment(workshop.platform, root)

@@ -14,7 +14,7 @@ from skillyard_infra.bundling.machines import Machine
 from tests.api.cloud import ENVIRONMENT
 from tests.benchmarks.deployment import Deployment
 from tests.benchmarks.function import Function
-from tests.benchmarks.projects import READS_A_SECRET, TYPED, write_project
+from tests.benchmarks.projects import READS_A_SECRET, RISKY, TYPED, write_project
 from tests.infra.projects import load, write, write_skill
 
 PEERS = {
@@ -38,6 +38,21 @@ class Workshop:
     @cached_property
     def deployment(self):
         return Deployment(self.platform, self._root)
+
+    @cached_property
+    def with_a_policy(self):
+        """The same deployment under rules and a limit like the starter project's, which let its calls through."""
+        rules = [
+            {"name": "short", "skills": [RISKY], "when": "size(input.text) <= 100", "then": "allow"},
+            {"name": "long", "skills": [RISKY], "when": "size(input.text) > 100", "then": "ask"},
+        ]
+        limit = {"name": "daily", "skills": [RISKY], "max": 10**9, "per": "day", "by": "agent", "then": "ask"}
+        return self.deployed("policy", {"rules": rules, "limits": [limit]})
+
+    def deployed(self, name, settings):
+        text = "".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items())
+        root = write(write_project(self.folder / f"project-{name}"), {"config/skillyard.yaml": text})
+        return Deployment(self.platform, root)
 
     @cached_property
     def platform(self):

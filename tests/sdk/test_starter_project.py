@@ -19,10 +19,10 @@ def test_the_assistant_pins_every_code_skill(project):
     assert set(project.code) <= set(agent.pinned_skills)
 
 
-def test_only_email_waits_for_approval_and_it_needs_no_secret(project):
+def test_only_email_and_refunds_wait_for_approval_and_they_need_no_secret(project):
     autonomy = project.release.settings.autonomy
-    [waiting] = [skill for skill in project.release.skills if RISK_SCORES[skill.risk] > autonomy]
-    assert (waiting.name, waiting.secrets) == ("send-email", ())
+    waiting = {skill.name: skill.secrets for skill in project.release.skills if RISK_SCORES[skill.risk] > autonomy}
+    assert waiting == {"refund-order": (), "send-email": ()}
 
 
 def test_only_email_is_granted_anything_in_aws(project):

@@ -13,10 +13,11 @@ from tests.browser import PHONE, sign_in
 
 @pytest.fixture
 def finance(stack, new_page):
-    """Opens a run's link as a new person in finance."""
+    """Opens a run's link as one of two people in finance. A call that nobody could decide would not wait."""
+    people = {name: stack.person(name=name, roles=["finance"]) for name in ("Fay Wong", "Finn Berg")}
 
     def open_as(name, run):
-        key = stack.key(person=stack.person(name=name, roles=["finance"]))
+        key = stack.key(person=people[name])
         return sign_in(new_page(base_url=stack.url, **PHONE), key, run["approval"]["url"])
 
     return open_as
