@@ -100,7 +100,7 @@ class FileStore:
         key = _upload_key(uploader, id, "${filename}")
         return self._form(key, int(UPLOAD_WINDOW.total_seconds()), {"success_action_redirect": back})
 
-    def for_function(self, run: Run) -> dict[str, Any]:
+    def for_function(self, run: Run, most_files: int) -> dict[str, Any]:
         """Gives an invocation's `files` and `file_slots`: all that its function can reach in the bucket.
 
         Each slot is one key, so S3 itself holds a run to the number of its files and to their size.
@@ -116,7 +116,7 @@ class FileStore:
             )
             for file in run.files
         ]
-        slots = [self._form(_slot_key(run, position), seconds, {}) for position in range(_wire.MOST_FILES)]
+        slots = [self._form(_slot_key(run, position), seconds, {}) for position in range(most_files)]
         return {"files": given, "file_slots": slots}
 
     def download_url(self, file: Attachment) -> str:

@@ -130,6 +130,8 @@ class InProcessKind(SkillKind):
 class FunctionKind(SkillKind):
     """A kind that runs in a Lambda function with a role of its own."""
 
+    most_files: ClassVar[int] = _wire.MOST_FILES  # in one result. Each costs the call a signature
+
     def __init__(self, functions: Lambda, names: Names, ledger: Ledger) -> None:
         self._functions = functions
         self._names = names
@@ -145,7 +147,7 @@ class FunctionKind(SkillKind):
             return function, event
         from skillyard_core.attachments.store import FileStore
 
-        return function, {**event, **FileStore(self._ledger.bucket).for_function(run)}
+        return function, {**event, **FileStore(self._ledger.bucket).for_function(run, self.most_files)}
 
     def wait_seconds(self, run: Run, call: Call) -> float:
         """Says after how long an outcome is late."""

@@ -14,6 +14,7 @@ from skillyard_core.skills.model import Kind, Skill
 
 class ApiKind(FunctionKind):
     name = Kind.API
+    most_files = 1
 
     def accept(self, skill: Skill, given: dict[str, Any], timezone: str) -> dict[str, Any]:
         return accept_operation(skill, given)

@@ -19,8 +19,9 @@ def test_a_binary_answer_is_a_file_that_can_be_sent_as_a_part_or_as_a_body(yard,
     function = yard.functions[name]
 
     def with_the_bucket_on_loopback(event):
-        key = event["file_slots"][0]["fields"]["key"]
-        event["file_slots"][0]["url"] = f"{server.url}/slot"
+        [slot] = event["file_slots"]
+        key = slot["fields"]["key"]
+        slot["url"] = f"{server.url}/slot"
         for file in event["files"]:
             stored = stores.bucket.get(urlsplit(file["get"]).path.removeprefix(f"/{ENVIRONMENT[BUCKET_VARIABLE]}/"))
             server.answers["/stored"], file["get"] = lambda _, stored=stored: (200, stored), f"{server.url}/stored"
