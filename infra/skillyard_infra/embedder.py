@@ -12,7 +12,7 @@ from skillyard_infra.access import Statements, allow
 from skillyard_infra.arns import arn
 from skillyard_infra.bundling.bundles import Bundles
 from skillyard_infra.bundling.embedder import embedder_layer, model_archive
-from skillyard_infra.bundling.machines import Machine, on_a_new_system
+from skillyard_infra.bundling.machines import Machine, embedder_target
 from skillyard_infra.functions import IsolatedFunction, Runtime
 from skillyard_infra.storage import Storage
 
@@ -34,7 +34,7 @@ class Embedder(Construct):
         self.functions: list[IsolatedFunction] = []
         if not project.release.settings.search.semantic:
             return
-        target = on_a_new_system(project.target)
+        target = embedder_target(project.target)
         layer = embedder_layer(Bundles(Machine.of(target) if on_aws else Machine.host()))
         name, model = names.platform_function("embedder"), model_archive(project.search_model, layer)
         self.properties = {"Model": model.digest}

@@ -9,7 +9,7 @@ from skillyard_core.project.model import Target
 from skillyard_infra.bundling import embedder
 from skillyard_infra.bundling.archives import Archive
 from skillyard_infra.bundling.bundles import Bundles
-from skillyard_infra.bundling.machines import Machine, on_a_new_system
+from skillyard_infra.bundling.machines import Machine, embedder_target
 from skillyard_infra.bundling.sizes import LAMBDA_BYTES
 from skillyard_infra.errors import BuildError
 from tests.infra.assemblies import arn
@@ -25,6 +25,11 @@ def members(path):
 def test_without_the_setting_there_is_no_embedder_and_the_router_has_no_numpy(aws):
     assert "embed" not in str(aws.templates).lower()
     assert not [name for each in aws.zips(aws.function("router")) for name in members(each) if "/numpy/" in name]
+
+
+def test_it_never_runs_on_arm64_where_lambda_hides_the_processor_from_onnxruntime():
+    target = embedder_target(Target(architecture="arm64", python="3.12"))
+    assert (target.architecture, target.python) == ("x86_64", "3.12")
 
 
 def test_a_projects_own_model_is_packed_without_a_download_unless_it_is_too_large(tmp_path):
@@ -45,23 +50,23 @@ def test_a_download_with_another_checksum_is_refused():
 
 @pytest.mark.proof
 def test_it_fits_lambda_on_x86_64_and_takes_a_python_that_has_its_wheels():
-    target = on_a_new_system(Target(architecture="x86_64", python="3.11"))
+    target = embedder_target(Target(python="3.11"))
     layer = embedder.embedder_layer(Bundles(Machine.of(target)))
     assert any(name.endswith("cpython-313-x86_64-linux-gnu.so") for name in layer.names())
     assert layer.unzipped_bytes + embedder.model_archive({}, layer).unzipped_bytes < LAMBDA_BYTES
 
 
 @pytest.mark.proof
-def test_on_arm64_it_fits_reads_only_vectors_and_is_called_only_by_the_platform(tmp_path, synthesized):
+def test_in_an_arm64_project_it_fits_reads_only_vectors_and_is_called_only_by_the_platform(tmp_path, synthesized):
     from cfnlint import ManualArgs, lint
 
     settings = "{search: {semantic: true}}"
     stack = synthesized(load(write(tmp_path, {"config/skillyard.yaml": settings})))
     function = stack.function("embedder")
-    assert (function["Runtime"], function["Architectures"]) == ("python3.13", ["arm64"])
+    assert (function["Runtime"], function["Architectures"]) == ("python3.13", ["x86_64"])
     files = {name: size for each in stack.zips(function) for name, size in members(each).items()}
     assert sum(files.values()) < LAMBDA_BYTES
-    assert any(name.endswith("cpython-313-aarch64-linux-gnu.so") for name in files)
+    assert any(name.endswith("cpython-313-x86_64-linux-gnu.so") for name in files)
 
     may, bucket = stack.statements(function["Role"]), stack.arn_of(stack.storage("Bucket")["Id"])
     actions = {action for each in may for action in listed(each["Action"])}

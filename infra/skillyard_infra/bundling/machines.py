@@ -69,6 +69,15 @@ def platform_target(target: Target, *, rules: bool) -> Target:
     return on_a_new_system(target) if rules or target.architecture == "arm64" else target
 
 
+def embedder_target(target: Target) -> Target:
+    """What the embedder runs on.
+
+    On arm64, onnxruntime learns of the processor from files in /sys that Lambda lacks, and several of its releases
+    then abort on import (microsoft/onnxruntime#10038).
+    """
+    return replace(on_a_new_system(target), architecture="x86_64")
+
+
 @cache
 def _find_python(version: str) -> str | None:
     command = [find_uv_bin(), "python", "find", "--no-python-downloads", "--no-project", f"cpython@{version}"]
