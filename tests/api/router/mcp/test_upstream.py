@@ -194,6 +194,7 @@ def test_a_bridge_and_the_platform_may_each_be_a_release_ahead(yard, asker, monk
         "prompts",
         "resources",
         "templates",
+        "tokens",
     )
     monkeypatch.setitem(yard.functions, function, a_release_ahead(yard.functions[function], but=theirs))
 
