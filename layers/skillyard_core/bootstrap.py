@@ -8,7 +8,6 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from skillyard_core import limits
-from skillyard_core.approvals.service import Approvals
 from skillyard_core.approvals.workflow import ApprovalWorkflow
 from skillyard_core.audit.store import AuditLog
 from skillyard_core.aws import names as variables
@@ -24,7 +23,6 @@ from skillyard_core.clock import Clock
 from skillyard_core.deployment.model import Agent, Deployment
 from skillyard_core.deployment.store import Deployments
 from skillyard_core.gate.judge import Judge
-from skillyard_core.gate.service import Autonomy
 from skillyard_core.identity.access import Access
 from skillyard_core.identity.model import Key, Person
 from skillyard_core.identity.store import Directory
@@ -37,7 +35,6 @@ from skillyard_core.kinds.mcp.servers import Servers
 from skillyard_core.kinds.mcp.service import McpKind
 from skillyard_core.kinds.mcp.store import Bridges, ServerStore
 from skillyard_core.kinds.prompt.service import PromptKind
-from skillyard_core.kinds.taught.administration import Administration
 from skillyard_core.kinds.taught.browsing import Browsing
 from skillyard_core.kinds.taught.live import LiveSkills
 from skillyard_core.kinds.taught.policies import Policies, PolicyFunction
@@ -45,16 +42,12 @@ from skillyard_core.kinds.taught.scopes import ScopeStore
 from skillyard_core.kinds.taught.service import Announcements, TaughtKind
 from skillyard_core.kinds.taught.store import Repositories
 from skillyard_core.kinds.taught.teaching import Reviews, Teaching
-from skillyard_core.kinds.taught.transfers import Transfers
-from skillyard_core.people.service import Keys, People
 from skillyard_core.runs.lifecycle import Lifecycle
 from skillyard_core.runs.model import Run
-from skillyard_core.runs.queries import Queries
 from skillyard_core.runs.service import Runs
 from skillyard_core.runs.store import Ledger
 from skillyard_core.runs.views import Links
 from skillyard_core.runs.workflows import Workflows
-from skillyard_core.secrets.service import Secrets
 from skillyard_core.secrets.store import PlatformSecrets, StoredSecrets, Vault
 from skillyard_core.shapes import adapter
 from skillyard_core.skills.model import Skill
@@ -62,19 +55,26 @@ from skillyard_core.skills.store import Listings, SkillStore
 
 if TYPE_CHECKING:
     from skillyard_core.approvals.clicks import Clicks
+    from skillyard_core.approvals.service import Approvals
     from skillyard_core.attachments.service import Attachments
     from skillyard_core.calls.outdating import Outdating
     from skillyard_core.catalog.meaning.service import Meanings
     from skillyard_core.connections.keeper import Keeper
     from skillyard_core.connections.service import Connections
+    from skillyard_core.gate.service import Autonomy
     from skillyard_core.grants.service import Grants
     from skillyard_core.identity.model import Principal
     from skillyard_core.kinds.code.loading import Loading
+    from skillyard_core.kinds.taught.administration import Administration
+    from skillyard_core.kinds.taught.transfers import Transfers
     from skillyard_core.notifications.cards import Cards
     from skillyard_core.notifications.service import Notifications
     from skillyard_core.notifications.store import Deliveries
+    from skillyard_core.people.service import Keys, People
     from skillyard_core.project.service import Releases
     from skillyard_core.runs.activity import Statistics
+    from skillyard_core.runs.queries import Queries
+    from skillyard_core.secrets.service import Secrets
     from skillyard_core.sign_in.service import Sessions
     from skillyard_core.sign_in.single_sign_on import SingleSignOn
     from skillyard_core.sign_in.submissions import Submissions
@@ -129,13 +129,27 @@ class Taught:
         self.browsing = Browsing(policies, scopes)
         self.reviews = Reviews(policies, scopes, stores.ledger, stores.directory)
         self.teaching = Teaching(policies, scopes, self.reviews, stores.ledger, clock)
-        self.administration = Administration(policies, scopes, clock)
-        self.transfers = Transfers(self.administration, scopes, stores.directory, stores.audit, clock)
         self.announcements = Announcements(policies, scopes, stores.deployments)
+        self._stores, self._clock, self._policies, self._scopes = stores, clock, policies, scopes
+
+    @cached_property
+    def administration(self) -> Administration:
+        from skillyard_core.kinds.taught.administration import Administration
+
+        return Administration(self._policies, self._scopes, self._clock)
+
+    @cached_property
+    def transfers(self) -> Transfers:
+        from skillyard_core.kinds.taught.transfers import Transfers
+
+        return Transfers(self.administration, self._scopes, self._stores.directory, self._stores.audit, self._clock)
 
 
 class Platform:
-    """The services, as the functions call them. Those that a call does not need are imported on first use."""
+    """The services, as the functions call them.
+
+    What an agent's listing or call needs is made at once, while Lambda lends a whole core. The rest waits for its use.
+    """
 
     def __init__(self, environ: Mapping[str, str], aws: Aws, clock: Clock) -> None:
         self._environ = environ
@@ -214,32 +228,64 @@ class Platform:
             lifecycle=lifecycle,
             clock=clock,
         )
-        self.approvals = Approvals(
-            resuming=resuming,
-            ledger=ledger,
-            lifecycle=lifecycle,
-            skills=stores.skills,
-            directory=directory,
-            clock=clock,
-            audit=stores.audit,
-            change_refusal=taught.reviews.refusal,
-        )
         self.approval_workflow = ApprovalWorkflow(resuming, lifecycle, ledger, stores.workflows)
         self.server_content = ServerContent(access, catalog, pipeline.call)
-        self.queries = Queries(ledger, lifecycle, directory, judge, clock)
-        self.autonomy = Autonomy(stores.deployments, stores.listings, stores.skills, clock)
-        self.people = People(directory, ledger, lifecycle, clock, self._erasures)
-        self.keys = Keys(directory, self.people, clock)
-        self.secrets = Secrets(
+
+    @cached_property
+    def approvals(self) -> Approvals:
+        from skillyard_core.approvals.service import Approvals
+
+        stores = self.stores
+        return Approvals(
+            resuming=self.resuming,
+            ledger=stores.ledger,
+            lifecycle=self.lifecycle,
+            skills=stores.skills,
+            directory=stores.directory,
+            clock=self.clock,
+            audit=stores.audit,
+            change_refusal=self.taught.reviews.refusal,
+        )
+
+    @cached_property
+    def queries(self) -> Queries:
+        from skillyard_core.runs.queries import Queries
+
+        return Queries(self.stores.ledger, self.lifecycle, self.stores.directory, self.judge, self.clock)
+
+    @cached_property
+    def autonomy(self) -> Autonomy:
+        from skillyard_core.gate.service import Autonomy
+
+        return Autonomy(self.stores.deployments, self.stores.listings, self.stores.skills, self.clock)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        from skillyard_core.secrets.service import Secrets
+
+        stores = self.stores
+        return Secrets(
             vault=stores.vault,
             stored=stores.secrets,
             deployments=stores.deployments,
             listings=stores.listings,
             audit=stores.audit,
-            clock=clock,
-            other_readers=servers.secret_readers,
-            on_change=servers.secrets_changed,
+            clock=self.clock,
+            other_readers=self.servers.secret_readers,
+            on_change=self.servers.secrets_changed,
         )
+
+    @cached_property
+    def people(self) -> People:
+        from skillyard_core.people.service import People
+
+        return People(self.stores.directory, self.stores.ledger, self.lifecycle, self.clock, self._erasures)
+
+    @cached_property
+    def keys(self) -> Keys:
+        from skillyard_core.people.service import Keys
+
+        return Keys(self.stores.directory, self.people, self.clock)
 
     def _erasures(self, principal: Principal, person: str) -> list[Callable[[], None]]:
         return [*self.taught.administration.erasures(principal, person), *self.connections.erasures(principal, person)]

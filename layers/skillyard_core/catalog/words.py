@@ -36,7 +36,7 @@ _UNSPACED = (
     "\u3005\u3040-\u30ff\u31f0-\u31ff\uac00-\ud7a3"  # kana, Hangul
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
 )
-_RUN = re.compile(f"([{_UNSPACED}]+)|([^ {_UNSPACED}]+)")
+_RUN = f"([{_UNSPACED}]+)|([^ {_UNSPACED}]+)"  # slow to compile, so that is left to the first search
 _FIRST_HAN = "\u3400"  # of those scripts, only Hangul comes later
 
 # Marks that writers leave out at will. In other scripts a mark is a vowel or makes another letter, and stays.
@@ -54,7 +54,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z](?!s\b)[a-z])|(?<=
 def words(text: str) -> list[str]:
     """The words in order, without case or accents. `sendEmail` gives its parts and itself, as does `GitHub`."""
     found: list[str] = []
-    for unspaced, spaced in _RUN.findall(_letters(text)):
+    for unspaced, spaced in re.findall(_RUN, _letters(text)):
         if unspaced:
             found += _grams(unspaced)
         else:
