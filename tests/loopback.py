@@ -1,6 +1,7 @@
 """An HTTP server on loopback that keeps what it is sent, for the tests of what Skillyard sends out."""
 
 import json
+import sys
 import threading
 from dataclasses import dataclass
 from email import message_from_bytes
@@ -41,6 +42,10 @@ class Listener(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # which is how either side hangs up
+            super().handle_error(request, client_address)
 
     def at(self, path):
         return [each for each in self.received if each.path == path]

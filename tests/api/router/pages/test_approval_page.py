@@ -112,10 +112,10 @@ def test_an_input_is_text_at_every_depth_with_its_invisible_characters_shown(yar
 
 def test_the_largest_inputs_are_shown_whole_within_lambdas_reply(yard, owner):
     yard.deploy(ANYTHING)
-    for value, each, count in [("<\x7f" * 500_000, "&lt;[U+007F]", 500_000), ([7] * 500_000, "7, ", 499_999)]:
+    for value, shown in [("<\x7f" * 500_000, "&lt;[U+007F]" * 500_000), ([7] * 500_000, str([7] * 500_000))]:
         body = json.dumps({"input": {"value": value}}, separators=(",", ":"), ensure_ascii=False)
         run = yard.agent.post("/v1/skills/take/runs", content=body).json()
         reply = owner.client.get(link_of(run))
-        assert reply.text.count(each) == count
+        assert reply.text.count(shown) == 1
         assert int(reply.headers["content-length"]) < 1_000_000
     assert owner.client.get(link_of(run), headers={"accept-encoding": "identity"}).status_code == 413
