@@ -31,8 +31,14 @@ def cold(workshop):
         assert invocation.reply["result"]["success"], invocation
         return invocation
 
-    ours, theirs = in_turn(STARTS, skill, partial(first_call, deployment, workshop.lambda_handler, "echo"))
-    yield ratio("Skill, CPU through its first call", cold_ms(ours), cold_ms(theirs), "ms", 0.18, to="awslabs' handler")
+    def floor():
+        with workshop.runtime_floor() as function:
+            return function.invoke(event)
+
+    peer = partial(first_call, deployment, workshop.lambda_handler, "echo")
+    ours, theirs, least = map(cold_ms, in_turn(STARTS, skill, peer, floor))
+    yield ratio("Skill, CPU through its first call", ours, theirs, "ms", 0.18, to="awslabs' handler")
+    yield Figure("  of the peer's, what Lambda's client imports", least / theirs, "x", detail=f"{least:.1f} ms")
 
 
 def typed(workshop):

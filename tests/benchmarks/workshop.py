@@ -93,6 +93,9 @@ class Workshop:
     def lambda_handler(self):
         return Function("lambda_handler.handle", [self._peer("lambda_handler")])
 
+    def runtime_floor(self):
+        return Function("runtime_floor.handle", [Path(__file__).with_name("peers")])
+
     @cached_property
     def _root(self):
         return write_project(self.folder / "project")
