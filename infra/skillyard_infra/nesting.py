@@ -38,7 +38,7 @@ class Nesting:
         for earlier, later in zip(turns, [*turns[1:], sorted(self._handed_out)], strict=False):
             for stack in later:
                 for other in earlier:
-                    self._stacks[stack].add_dependency(self._stacks[other])
+                    self._stacks[stack].add_stack_dependency(self._stacks[other])
 
     def _turns(self) -> list[list[str]]:
         turns: list[list[str]] = []
