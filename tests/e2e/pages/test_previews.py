@@ -33,4 +33,5 @@ def test_a_preview_that_hangs_crashes_or_returns_markup_harms_neither_call_nor_p
         else:
             expect(page.get_by_role("main")).to_contain_text("There is no preview")
         page.get_by_role("button", name="Approve", exact=True).tap()
+        expect(page.get_by_role("main")).to_contain_text(", and done")  # its own reloads would interrupt the next visit
         assert stack.finished(run)["result"]["data"] == {"said": "done"}
