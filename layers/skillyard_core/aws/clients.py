@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
+from urllib.parse import quote
 
 import botocore.session
+from botocore.auth import S3SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.configprovider import ConfiguredEndpointProvider
 from botocore.exceptions import (
@@ -24,7 +27,6 @@ from botocore.exceptions import (
 )
 
 from skillyard_core.aws.names import CATALOG_FOLDER
-from skillyard_core.aws.presigning import presigned_put
 from skillyard_core.clock import Clock
 from skillyard_core.errors import NoReply, NotStarted, SkillyardError, Throttled, Unavailable
 
@@ -139,13 +141,14 @@ class Bucket:
         return self.get(f"{CATALOG_FOLDER}files/{digest}")
 
     def upload_url(self, key: str, seconds: int) -> str:
-        aws = self._aws
+        """Presigns a PUT. Every call needs one, and `generate_presigned_url` takes several times as long."""
         with aws_errors("its bucket"):
-            credentials = aws.session.get_credentials()
+            credentials = self._aws.session.get_credentials()
             if credentials is None:
                 raise NoCredentialsError
-            frozen = credentials.get_frozen_credentials()
-        return presigned_put(aws.s3_endpoint, f"/{self.name}/{key}", frozen, aws.region, seconds)
+            request = AWSRequest("PUT", f"{self._aws.s3_endpoint}/{self.name}/{quote(key)}")
+            S3SigV4QueryAuth(credentials.get_frozen_credentials(), "s3", self._aws.region, seconds).add_auth(request)
+            return str(request.url)
 
     @property
     def client(self) -> Any:
