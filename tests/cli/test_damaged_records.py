@@ -3,6 +3,8 @@
 import json
 import random
 
+import pytest
+
 from skillyard_core.aws.tables import FORMAT, Address, Expression, put, update
 from tests.api.router.pages.visitor import Visitor
 from tests.api.yard import code_skill, ok, refusal
@@ -93,15 +95,16 @@ def test_a_run_of_a_later_format_hides_no_other_and_is_left_as_it_is(yard):
     assert stored["Item"]["format"] == {"N": str(FORMAT + 1)}
 
 
-def test_every_other_list_names_its_damaged_record_and_a_deploy_mends_its_own(skillyard, yard):
+@pytest.mark.parametrize("damage", [{"data": "{"}, {"format": FORMAT + 1}], ids=["broken", "of a later release"])
+def test_every_other_list_names_its_damaged_record_and_a_deploy_mends_its_own(skillyard, yard, damage):
     stores, key = yard.platform.stores, ok(yard.admin.post("/v1/keys", json={"agent": "assistant"}))["id"]
     yard.key(person=yard.person("ana"))
     event = ok(yard.admin.get("/v1/audit"))["items"][0]
     spoil(yard, event, event="{")
     for partition, id in (("KEY", key), ("SKILL", "note"), ("VERSION#note", "000000001")):
-        spoil(yard, Address("catalog", partition, id), data="{")
-    spoil(yard, stores.directory.person_records.address("ana"), data="{")
-    stores.tables.commit(put(Address("catalog", "SERVER", "wiki"), {"data": "{", "revision": 1}))
+        spoil(yard, Address("catalog", partition, id), **damage)
+    spoil(yard, stores.directory.person_records.address("ana"), **damage)
+    stores.tables.commit(put(Address("catalog", "SERVER", "wiki"), {"data": "{", "revision": 1} | damage))
 
     console = Visitor(yard, yard.admin_key).client
     for path, id, command in (

@@ -293,9 +293,13 @@ class Records(Generic[T]):
         return self.read(item) if item else None
 
     def items(self, after: str | None = None, page_size: int | None = None) -> Iterator[Item]:
-        return self._tables.query(self._table, self._partition, after=after, page_size=page_size)
+        return self._tables.query(self._table, self._partition, after=after, page_size=page_size, any_format=True)
+
+    def among(self, keys: Iterable[str]) -> Iterable[Item]:
+        return self._tables.get_many(map(self.address, keys), any_format=True).values()
 
     def read(self, item: Item) -> T:
+        require_known(item.get("format", FORMAT))
         return self._decoded(item.get("data", ""), item.get("file"))
 
     def each(self, items: Iterable[Item]) -> Iterator[T | Damaged]:

@@ -66,8 +66,7 @@ class Directory:
 
     def among(self, ids: Iterable[str]) -> Iterator[Person]:
         """Those of these people who exist and can be read."""
-        items = self._tables.get_many(map(self.person_records.address, ids))
-        return sound(self.person_records.each(items.values()))
+        return sound(self.person_records.each(self.person_records.among(ids)))
 
     def spellings(self, id: str) -> list[str]:
         """The stored ids that are this one but for case. It follows each spelling only as far as somebody's id does."""
@@ -75,7 +74,7 @@ class Directory:
         for character in id:
             longer = [text + each for text in beginnings for each in sorted({character.lower(), character.upper()})]
             beginnings = list(filter(self._begins_an_id, longer)) if character.isalpha() else longer
-        return [item["sk"] for item in self._tables.get_many(map(self.person_records.address, beginnings)).values()]
+        return [item["sk"] for item in self.person_records.among(beginnings)]
 
     def was_deleted(self, id: str) -> bool:
         """Whether somebody who had this id, in any case, has been deleted."""
@@ -152,7 +151,7 @@ class Directory:
 
     def keys_among(self, ids: Iterable[str]) -> Iterator[Key | Damaged]:
         """Those of these keys that exist, in order. Each is read when it is needed."""
-        return self.key_records.each(filter(None, (self._tables.get(self.key_records.address(id)) for id in ids)))
+        return self.key_records.each(item for id in ids for item in self.key_records.among([id]))
 
     def works(self, key: Key, now: datetime) -> bool:
         """Whether a key works, and for a client's grant also the key with which its person had signed in."""
@@ -166,8 +165,7 @@ class Directory:
         self._tables.commit(update(self.key_records.address(id), change, PRESENT))
 
     def last_uses(self, ids: Iterable[str]) -> dict[str, datetime]:
-        items = self._tables.get_many(map(self.key_records.address, ids)).values()
-        used = (item for item in items if USED_ATTRIBUTE in item)
+        used = (item for item in self.key_records.among(ids) if USED_ATTRIBUTE in item)
         return {item["sk"]: datetime.fromtimestamp(item[USED_ATTRIBUTE], UTC) for item in used}
 
     def put_key(self, key: Key, only_if: Expression | None = None) -> Write:

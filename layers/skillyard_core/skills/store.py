@@ -51,7 +51,7 @@ class SkillStore:
 
     def among(self, names: Sequence[str]) -> dict[str, Skill]:
         """As `get`, but without those that are damaged."""
-        items = self._tables.get_many(map(self.current.address, names)).values()
+        items = self.current.among(names)
         return {skill.name: skill for skill in sound(self.current.each(i for i in items if REMOVED_ATTRIBUTE not in i))}
 
     def move_heads(self, moves: Sequence[tuple[Head | None, Head]], event: Event) -> None:
@@ -60,13 +60,15 @@ class SkillStore:
         self._tables.commit(*writes, *recording(self._tables, event))
 
     def get(self, names: Sequence[str]) -> dict[str, Skill]:
-        items = self._tables.get_many(map(self.current.address, names)).values()
+        items = self.current.among(names)
         return {item["sk"]: self.current.read(item) for item in items if REMOVED_ATTRIBUTE not in item}
 
     def versions(self, name: str, below: int | None) -> Iterator[Skill | Damaged]:
         """A skill's versions, newest first."""
         after = None if below is None else f"{below:09}"
-        items = self._tables.query(self._tables.catalog, f"VERSION#{name}", after=after, descending=True, page_size=25)
+        items = self._tables.query(
+            self._tables.catalog, f"VERSION#{name}", after=after, descending=True, page_size=25, any_format=True
+        )
         return (
             Damaged(each.id.lstrip("0")) if isinstance(each, Damaged) else each for each in self.current.each(items)
         )
