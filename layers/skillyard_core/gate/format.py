@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, get_args
 
 from skillyard_core import limits
@@ -10,7 +11,7 @@ from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
 from skillyard_core.gate.mistakes import inputs_of, mistakes, syntax_hint, unknown
 from skillyard_core.gate.model import Verdict
-from skillyard_core.gate.rules import EXEMPT, SELF, Holder, Limit, Period, Rule, RuleBook, matches
+from skillyard_core.gate.rules import EXEMPT, SELF, SHARDS, Holder, Limit, Period, Rule, RuleBook, matches
 from skillyard_core.skills.model import FORWARDING_SKILL, Skill
 from skillyard_core.spelling import nearest, quoted, suggestion
 
@@ -24,6 +25,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _ASKING_KEYS = ("approvers", "quorum", "editable")
 _COMMON_KEYS = ("name", "skills", "agents", "when", "then", "reason", *_ASKING_KEYS)
 _MOST_QUORUM = 20
+_MOST_COUNTERS = 96  # a transaction holds 100 items, and the rest record the run
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,22 @@ def check_rule(
         check_role_or_person(item, (SELF, *roles))
     if rule.quorum > len(rule.approvers) > 0 and set(rule.approvers).isdisjoint(roles):
         node["quorum"].error(f"can never be met, since `approvers` names no role and only {len(rule.approvers)}")
+
+
+def check_overlap(written: Sequence[Written], *, skills: Collection[str], agents: Collection[str]) -> None:
+    """Finds a call that so many limits count that it may not fit its transaction. Their `when` may keep them apart."""
+    nodes = {each.rule: each.node for each in written if isinstance(each.rule, Limit)}
+    if _counters(nodes) <= _MOST_COUNTERS:
+        return
+    patterns = (pattern for limit in nodes for pattern in limit.skills)  # they stand for skills not yet discovered
+    for skill, agent in product(dict.fromkeys((*skills, *patterns)), agents):
+        counting = [limit for limit in nodes if limit.covers(skill, agent)]
+        if _counters(counting) > _MOST_COUNTERS:
+            nodes[counting[-1]].warn(
+                f"is one of {len(counting)} limits on {quoted(skill)}, which can take {_counters(counting)} counters "
+                f"together, and a call that needs over {_MOST_COUNTERS} is refused; join some, or count `by: caller`"
+            )
+            return
 
 
 def check_role_or_person(item: Node, roles: Collection[str]) -> None:
@@ -189,6 +207,10 @@ def _expression(node: Node, types: Collection[str], words: str) -> str | None:
     except ExpressionError as error:
         node.error(f"is not valid CEL: {error}{syntax_hint(text)}")
     return text.strip()
+
+
+def _counters(counting: Collection[Limit]) -> int:
+    return sum(len(SHARDS) if limit.is_shared else 1 for limit in counting)
 
 
 def _mend(pattern: str, names: Collection[str]) -> str:

@@ -27,6 +27,7 @@ Holder = Literal["caller", "agent", "person", "all"]
 
 SELF = "self"  # among approvers: the person for whom the agent acts
 UNITS = 1_000_000  # counters hold millionths, so that sums of money are exact
+SHARDS = range(8)  # the counters over which a shared budget is split. Part of the stored format
 # An agent must always be able to learn how a call ended, and an admin to try the deployment.
 EXEMPT = (POLLING_SKILL, *SMOKE_SKILLS)
 
@@ -60,6 +61,10 @@ class Limit(Rule):
     per: Period
     by: Holder = "caller"
     sum: str | None = None  # None counts calls
+
+    @property
+    def is_shared(self) -> bool:
+        return self.by in ("agent", "all")
 
     def period(self, now: datetime, timezone: str) -> tuple[datetime, datetime]:
         """When the period that holds `now` starts and ends. Days follow the wall clock, and hours the real one."""

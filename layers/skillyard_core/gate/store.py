@@ -14,11 +14,10 @@ from datetime import datetime, timedelta
 from skillyard_core.aws.names import TTL_ATTRIBUTE
 from skillyard_core.aws.tables import Address, Expression, Tables, Write, update
 from skillyard_core.gate.model import Spend
-from skillyard_core.gate.rules import UNITS, Charge, Limit
+from skillyard_core.gate.rules import SHARDS, UNITS, Charge, Limit
 from skillyard_core.ids import digest_of, fit_name
 from skillyard_core.limits import MAX_AFTER_SECONDS
 
-_SHARDS = range(8)  # part of the stored format
 _KEPT_AFTER_ITS_PERIOD = timedelta(days=1)
 _REMEMBERED = 8_192
 
@@ -51,14 +50,13 @@ class Counters:
     def used(self, limit: Limit, start: datetime) -> dict[str, float]:
         """What each holder has used of a limit, in the period that began at `start`."""
         units: Counter[str] = Counter()
-        for shard in _SHARDS:
+        for shard in SHARDS:
             for item in self._tables.query(self._tables.catalog, _partition(limit, start, shard)):
                 units[item["sk"]] += item["used"]
         return {holder: used / UNITS for holder, used in units.most_common() if used}
 
     def _addresses(self, charge: Charge) -> list[Address]:
-        shared = charge.limit.by in ("agent", "all")
-        shards = _SHARDS if shared else [int(digest_of(charge.holder)[:4], 16) % len(_SHARDS)]
+        shards = SHARDS if charge.limit.is_shared else [int(digest_of(charge.holder)[:4], 16) % len(SHARDS)]
         counter = fit_name(charge.holder, 250)
         return [Address(self._tables.catalog, _partition(charge.limit, charge.start, n), counter) for n in shards]
 

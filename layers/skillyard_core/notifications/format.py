@@ -26,6 +26,7 @@ _APP_NEEDS = {
 }
 _CONVERSATION = Form(r"#?[^\s,#@]{1,80}", "a Slack channel's id or name")
 _OPTIONS: dict[str, tuple[str, ...]] = {"slack": ("for",), "email": ("for",), "webhook": (), "eventbridge": ("bus",)}
+_MOST_FILTERS = 200  # of one topic
 
 
 def read_channels(node: Node) -> tuple[Channel, ...]:
@@ -41,6 +42,16 @@ def check_owners(node: Node, roles: Collection[str]) -> None:
             item.error(f"{quoted(SELF)} is somebody else in each call; name a person's id")
         else:
             check_role_or_person(item, roles)
+
+
+def check_filters(node: Node, channels: Collection[Channel]) -> None:
+    """Finds a mail channel that SNS would refuse in a project with rules, where each address has a filter policy."""
+    for channel in channels:
+        if (count := len(set(channel.to))) > _MOST_FILTERS:
+            node[channel.name]["to"].warn(
+                f"has {count} addresses, and with rules SNS takes {_MOST_FILTERS} unless its quota of filter policies "
+                "was raised; split the channel, or name a mailing list"
+            )
 
 
 def _channel(name: str, node: Node) -> Channel | None:

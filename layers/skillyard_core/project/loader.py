@@ -15,7 +15,7 @@ from skillyard_core.deployment.model import DEFAULT_AGENT, DEFAULT_STAGE, Agent,
 from skillyard_core.files.layout import SKILL_FOLDERS, survey
 from skillyard_core.files.nodes import Node
 from skillyard_core.files.sources import Findings
-from skillyard_core.gate.format import check_rule
+from skillyard_core.gate.format import check_overlap, check_rule
 from skillyard_core.kinds.api.format.apis import ApiReader
 from skillyard_core.kinds.api.model import Api
 from skillyard_core.kinds.code.format import CodeReader
@@ -132,6 +132,7 @@ def _check_rules(configuration: Configuration, inventory: Inventory, agents: Seq
     skills, names = [*inventory.skills.values(), *tools.values()], [agent.name for agent in agents]
     for written in configuration.rules:
         check_rule(written, skills=skills, unlisted=unlisted, agents=names, roles=settings.all_roles)
+    check_overlap(configuration.rules, skills=[skill.name for skill in skills], agents=names)
 
 
 def builtin_tools(settings: Settings) -> dict[str, Skill]:

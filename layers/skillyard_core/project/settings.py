@@ -16,7 +16,7 @@ from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
 from skillyard_core.gate.format import Written, book_of, read_roles, read_rules
 from skillyard_core.kinds.taught.format import read_taught_settings
-from skillyard_core.notifications.format import check_owners, read_channels
+from skillyard_core.notifications.format import check_filters, check_owners, read_channels
 from skillyard_core.project.model import Target
 from skillyard_core.project.operations import Statement, read_operations, read_permissions
 from skillyard_core.project.search import read_search
@@ -65,6 +65,8 @@ def configure(document: Node, stage: str) -> Configuration:
     if isinstance(node["oidc"]["roles"].value, dict):
         node["oidc"]["roles"].only(settings.all_roles)
     check_owners(node["notifications"], settings.all_roles)
+    if settings.rules:
+        check_filters(node["notifications"], settings.notifications)
     return Configuration(
         settings=settings,
         rules=rules,

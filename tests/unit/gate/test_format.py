@@ -81,6 +81,30 @@ def test_what_only_looks_like_a_mistake_is_none(tmp_path):
     assert not project(tmp_path, f"rules:\n  - name: a\n    skills: [{NAME}]\n    then: ask\n    when: {when}").errors
 
 
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [
+        (f"skills: [{NAME}], by: caller", f'13 limits on "{NAME}", which can take 97 counters'),
+        (f"skills: [{NAME}], by: agent", "104 counters"),
+        ("skills: [search_skills], by: all", None),
+    ],
+)
+def test_limits_that_may_not_fit_one_transaction_get_a_warning(tmp_path, last, said):
+    fields = [*[f"skills: [{NAME}], by: all"] * 12, last]
+    lines = (f"  - {{name: n{n}, {each}, max: 1, per: day, then: deny}}\n" for n, each in enumerate(fields))
+    problems = project(tmp_path, "limits:\n" + "".join(lines)).problems
+    assert [(each.severity, each.line, said in each.message) for each in problems] == [("warning", 14, True)] * bool(
+        said
+    )
+
+
+@pytest.mark.parametrize(("addresses", "rules", "warned"), [(200, True, False), (201, True, True), (201, False, False)])
+def test_more_addresses_than_sns_filters_get_a_warning(tmp_path, addresses, rules, warned):
+    settings = f"notifications:\n  team: {{type: email, to: {[f'p{n}@shop.example' for n in range(addresses)]}}}\n"
+    problems = project(tmp_path, settings + f"rules: [{{name: a, skills: [{NAME}], then: ask}}]" * rules).problems
+    assert [(each.line, "201 addresses" in each.message) for each in problems] == [(2, True)] * warned
+
+
 def test_judge_gives_a_deployments_verdict(tmp_path):
     project(
         tmp_path,
