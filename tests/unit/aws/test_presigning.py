@@ -18,6 +18,8 @@ from skillyard_core.aws.clients import Aws, Bucket
         ("us-gov-west-1", None, "token"),
         ("us-east-1", "http://127.0.0.1:4566", "token"),
         ("us-east-1", "https://localhost:443/", None),
+        ("us-east-1", "http://LocalHost:8080/under/a-path", "token"),
+        ("us-east-1", "http://[::1]:80", "token"),
     ],
 )
 def test_an_upload_url_is_the_one_that_botocore_would_sign(monkeypatch, region, endpoint, token):
@@ -36,3 +38,13 @@ def test_an_upload_url_is_the_one_that_botocore_would_sign(monkeypatch, region, 
         url = aws.client("s3").generate_presigned_url("put_object", {"Bucket": "yard.bucket", "Key": key}, 330)
         theirs = urlsplit(url)
         assert (ours[:3], parse_qs(ours.query)) == (theirs[:3], parse_qs(theirs.query))
+
+
+def test_a_url_is_signed_with_the_credentials_of_the_moment():
+    session = botocore.session.get_session()
+    bucket, signed = Bucket(Aws(session), "yard"), []
+    for turn in ("first", "second"):
+        session.set_credentials(f"{turn}-key", "secret", f"{turn}-token")
+        query = parse_qs(urlsplit(bucket.upload_url("late/run", 330)).query)
+        signed.append((query["X-Amz-Credential"][0].partition("/")[0], *query["X-Amz-Security-Token"]))
+    assert signed == [("first-key", "first-token"), ("second-key", "second-token")]
