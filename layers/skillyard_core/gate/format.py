@@ -11,7 +11,7 @@ from skillyard_core.files import forms
 from skillyard_core.files.nodes import Form, Node, present
 from skillyard_core.gate.mistakes import inputs_of, mistakes, syntax_hint, unknown
 from skillyard_core.gate.model import Verdict
-from skillyard_core.gate.rules import EXEMPT, SELF, SHARDS, Holder, Limit, Period, Rule, RuleBook, matches
+from skillyard_core.gate.rules import COUNTER_SHARDS, EXEMPT, SELF, Holder, Limit, Period, Rule, RuleBook, matches
 from skillyard_core.skills.model import FORWARDING_SKILL, Skill
 from skillyard_core.spelling import nearest, quoted, suggestion
 
@@ -210,7 +210,7 @@ def _expression(node: Node, types: Collection[str], words: str) -> str | None:
 
 
 def _counters(counting: Collection[Limit]) -> int:
-    return sum(len(SHARDS) if limit.is_shared else 1 for limit in counting)
+    return sum(len(COUNTER_SHARDS) if limit.is_shared else 1 for limit in counting)
 
 
 def _mend(pattern: str, names: Collection[str]) -> str:

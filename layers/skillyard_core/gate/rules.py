@@ -27,7 +27,7 @@ Holder = Literal["caller", "agent", "person", "all"]
 
 SELF = "self"  # among approvers: the person for whom the agent acts
 UNITS = 1_000_000  # counters hold millionths, so that sums of money are exact
-SHARDS = range(8)  # the counters over which a shared budget is split. Part of the stored format
+COUNTER_SHARDS = range(8)  # over which a shared budget is split. Part of the stored format
 # An agent must always be able to learn how a call ended, and an admin to try the deployment.
 EXEMPT = (POLLING_SKILL, *SMOKE_SKILLS)
 

@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 from skillyard_core.aws.names import TTL_ATTRIBUTE
 from skillyard_core.aws.tables import Address, Expression, Tables, Write, update
 from skillyard_core.gate.model import Spend
-from skillyard_core.gate.rules import SHARDS, UNITS, Charge, Limit
+from skillyard_core.gate.rules import COUNTER_SHARDS, UNITS, Charge, Limit
 from skillyard_core.ids import digest_of, fit_name
 from skillyard_core.limits import MAX_AFTER_SECONDS
 
@@ -50,13 +50,14 @@ class Counters:
     def used(self, limit: Limit, start: datetime) -> dict[str, float]:
         """What each holder has used of a limit, in the period that began at `start`."""
         units: Counter[str] = Counter()
-        for shard in SHARDS:
+        for shard in COUNTER_SHARDS:
             for item in self._tables.query(self._tables.catalog, _partition(limit, start, shard)):
                 units[item["sk"]] += item["used"]
         return {holder: used / UNITS for holder, used in units.most_common() if used}
 
     def _addresses(self, charge: Charge) -> list[Address]:
-        shards = SHARDS if charge.limit.is_shared else [int(digest_of(charge.holder)[:4], 16) % len(SHARDS)]
+        count = len(COUNTER_SHARDS)
+        shards = COUNTER_SHARDS if charge.limit.is_shared else [int(digest_of(charge.holder)[:4], 16) % count]
         counter = fit_name(charge.holder, 250)
         return [Address(self._tables.catalog, _partition(charge.limit, charge.start, n), counter) for n in shards]
 

@@ -93,9 +93,8 @@ def test_limits_that_may_not_fit_one_transaction_get_a_warning(tmp_path, last, s
     fields = [*[f"skills: [{NAME}], by: all"] * 12, last]
     lines = (f"  - {{name: n{n}, {each}, max: 1, per: day, then: deny}}\n" for n, each in enumerate(fields))
     problems = project(tmp_path, "limits:\n" + "".join(lines)).problems
-    assert [(each.severity, each.line, said in each.message) for each in problems] == [("warning", 14, True)] * bool(
-        said
-    )
+    found = [(each.severity, each.line, said in each.message) for each in problems]
+    assert found == ([("warning", 14, True)] if said else [])
 
 
 @pytest.mark.parametrize(("addresses", "rules", "warned"), [(200, True, False), (201, True, True), (201, False, False)])
